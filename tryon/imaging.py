@@ -1,0 +1,101 @@
+"""Array operations on pictures. Pictures are (H, W, C) and masks (H, W); sizes are (width, height)."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+Array = np.ndarray
+Size = tuple[int, int]
+
+
+def size_of(picture: Array) -> Size:
+    return picture.shape[1], picture.shape[0]
+
+
+def resize(picture: Array, size: Size) -> Array:
+    shrinking = size[0] < picture.shape[1]
+    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+
+
+def blur(picture: Array, sigma: float) -> Array:
+    return cv2.GaussianBlur(picture.astype(np.float32, copy=False), (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
+
+
+def distance_to(mask: Array) -> Array:
+    """Pixels to the nearest true pixel."""
+    return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5).clip(max=sum(mask.shape))
+
+
+def grow(mask: Array, radius: float) -> Array:
+    return distance_to(mask) <= radius
+
+
+def shrink(mask: Array, radius: float) -> Array:
+    return distance_to(~mask) > radius
+
+
+def signed_distance(mask: Array) -> Array:
+    """Pixels to the outline: positive inside, negative outside."""
+    return np.where(mask, distance_to(~mask) - 0.5, 0.5 - distance_to(mask))
+
+
+def largest_region(mask: Array) -> Array:
+    count, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else mask
+
+
+def spread(picture: Array, known: Array) -> Array:
+    """Continue the (H, W, C) picture smoothly from where `known` is 1 into where it is 0 (push-pull)."""
+
+    def fill(weighted: Array, weight: Array) -> Array:
+        mean = weighted / np.maximum(weight, 1e-6)[..., None]
+        if max(weight.shape) == 1:
+            return mean
+        half = (weight.shape[1] + 1) // 2, (weight.shape[0] + 1) // 2
+        coarse = fill(cv2.pyrDown(weighted).reshape(half[1], half[0], -1), cv2.pyrDown(weight))
+        around = resize(coarse, size_of(weight)).reshape(mean.shape)
+        return mix(around, mean, np.minimum(4 * weight, 1))
+
+    weight = known.astype(np.float32)
+    return fill(picture.astype(np.float32) * weight[..., None], weight)
+
+
+def mix(back: Array, front: Array, alpha: Array) -> Array:
+    """`front` over `back`; exactly `back` where alpha is 0."""
+    return back + (front - back) * alpha[..., None]
+
+
+@dataclass(frozen=True)
+class Box:
+    """A window on a picture, in pixels. It may reach past the picture's edges."""
+
+    left: int
+    top: int
+    width: int
+    height: int
+
+    @classmethod
+    def around(cls, x: float, y: float, width: float, height: float) -> "Box":
+        return cls(round(x - width / 2), round(y - height / 2), max(1, round(width)), max(1, round(height)))
+
+    @property
+    def size(self) -> Size:
+        return self.width, self.height
+
+    def overlap(self, size: Size) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
+        """The part shared with a picture of `size`: as an index of the picture, and of the box."""
+        x0, y0 = max(self.left, 0), max(self.top, 0)
+        x1, y1 = min(self.left + self.width, size[0]), min(self.top + self.height, size[1])
+        in_box = slice(y0 - self.top, y1 - self.top), slice(x0 - self.left, x1 - self.left)
+        return (slice(y0, y1), slice(x0, x1)), in_box
+
+    def cut(self, picture: Array, size: Size, border: int = cv2.BORDER_REPLICATE) -> Array:
+        """The window's content at `size`. Past the picture's edges, the edge pixels repeat."""
+        in_picture, (rows, columns) = self.overlap(size_of(picture))
+        margins = rows.start, self.height - rows.stop, columns.start, self.width - columns.stop
+        return resize(cv2.copyMakeBorder(picture[in_picture], *margins, border), size)
+
+    def locate(self, points: Array) -> Array:
+        """(..., 2) picture pixels as box coordinates, which run from -1 to 1."""
+        return ((points - (self.left, self.top)) / self.size * 2 - 1).astype(np.float32)

@@ -1,0 +1,43 @@
+"""Small building blocks that the perception heads and the built-in model share."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Residual(nn.Module):
+    """Two 3x3 convolutions, the second starting at zero."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = nn.Conv2d(width, width, 3, padding=1), zeroed(nn.Conv2d(width, width, 3, padding=1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.second(F.silu(self.first(F.silu(x))))
+
+
+def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer
+
+
+def scaled(x: Tensor, size: tuple[int, ...]) -> Tensor:
+    """(B, C, h, w) at `size` = (rows, columns)."""
+    return F.interpolate(x, size, mode="bilinear")
+
+
+def signed(pixels: Tensor) -> Tensor:
+    """(B, H, W, C) bytes as (B, C, H, W) in -1..1."""
+    return pixels.permute(0, 3, 1, 2) / 127.5 - 1
+
+
+def grid(rows: int, columns: int, device: torch.device | None = None) -> Tensor:
+    """(rows, columns, 2): the x and y of each pixel's centre, in -1..1."""
+    x, y = ((torch.arange(n, device=device) + 0.5) / n * 2 - 1 for n in (columns, rows))
+    return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
+
+
+def sample(x: Tensor, where: Tensor) -> Tensor:
+    """(B, C, h, w) read at (B, H, W, 2) coordinates in -1..1."""
+    return F.grid_sample(x.float(), where.float(), padding_mode="border", align_corners=False)

@@ -1,0 +1,130 @@
+"""Small heads on one DINOv2: where the subject is, the garment's cut-out, and its kind."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from tryon import checkpoints
+from tryon.devices import precision
+from tryon.imaging import Array, Box, Size, grow, largest_region, mix, resize, size_of
+from tryon.layers import signed
+from tryon.perception.encoder import PATCH, Encoder
+from tryon.perception.framing import SEEN, find_joints, torso_length, upper_body_box
+from tryon.perception.heads import GARMENT_SIZE, KINDS, PERSON_SIZE, Heads, Joint, Label, label_shares
+
+BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A person, as seen in one window of the photo."""
+
+    box: Box
+    pixels: Array  # (H, W, 3) bytes
+    features: Tensor  # (384, H/14, W/14)
+    shares: Array  # (h, w, len(Label)): the probability of each label
+    joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
+
+    @property
+    def is_person(self) -> bool:
+        """Skin and both shoulders show; a garment alone has shoulders but no skin."""
+        shoulders = self.joints[[Joint.NECK, Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER], 2]
+        bare = (self.shares.argmax(-1) >= Label.SKIN) | (self.shares.argmax(-1) == Label.HAIR)
+        return bool(shoulders.min() > SEEN and bare.mean() > 0.002 and torso_length(self.joints) > 8)
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """A garment, in a square window around it."""
+
+    box: Box
+    pixels: Array  # (224, 224, 3) bytes: the garment on BACKDROP
+    alpha: Array  # (224, 224) in 0..1
+    kind: str  # one of KINDS
+
+
+class Perception:
+    def __init__(self, device: torch.device, dtype: torch.dtype, weights: Path | None = None) -> None:
+        self.device, self.dtype = device, dtype
+        self.heads = Heads()
+        self.heads.load_state_dict(
+            checkpoints.load(weights or checkpoints.SHIPPED / "perception.safetensors", "perception")[0]
+        )
+        self.heads.to(device).eval().requires_grad_(False)
+        self.encoder = Encoder(device, dtype)
+
+    def subject(self, photo: Array) -> Subject | None:
+        """The most prominent person, framed from crown to mid-thigh; None if there is nobody."""
+        width, height = size_of(photo)
+        cell = (width * height / 300) ** 0.5
+        columns, rows = (int(np.clip(round(side / cell), 6, 48)) for side in (width, height))
+        seen = self.look(photo, Box(0, 0, width, height), (columns * PATCH, rows * PATCH))
+        body = largest_region(seen.shares[..., Label.BACKGROUND] < 0.5)
+        x, y, w, h = np.array(cv2.boundingRect(body.astype(np.uint8))) * np.tile(
+            np.divide((width, height), size_of(body)), 2
+        )
+        if not body.any():
+            return None
+        if not seen.is_person or torso_length(seen.joints) < 4 * cell:  # too small to trust the joints: look closer
+            side = max(0.8 * h, w)
+            seen = self.look(photo, Box.around(x + w / 2, y + 0.45 * side, 0.75 * side, side))
+        if not seen.is_person:
+            return None
+        framed = self.look(photo, upper_body_box(seen.joints))
+        return framed if framed.is_person else None
+
+    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
+        pixels = box.cut(photo, size)
+        features, _ = self.encoder(pixels)
+        with precision(self.device, self.dtype):
+            labels, skin, logits = self.heads.person(features[None], self._tensor(pixels))
+        shares = label_shares(labels, skin)[0].permute(1, 2, 0).contiguous().cpu().numpy()
+        shares = _held_at_edges(shares, box, size_of(photo))
+        body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
+        joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
+        joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
+        return Subject(box, pixels, features, shares, joints)
+
+    def cutout(self, photo: Array) -> Cutout | None:
+        """The garment in a photo; None if nothing stands out."""
+        width, height = size_of(photo)
+        side = max(width, height)
+        whole = Box.around(width / 2, height / 2, side, side)
+        pixels = whole.cut(photo, GARMENT_SIZE)
+        features, summary = self.encoder(pixels)
+        with precision(self.device, self.dtype):
+            logits, kind = self.heads.garment(features[None], summary[None], self._tensor(pixels))
+        side = min(side, 512)
+        scale = whole.width / side
+        in_photo = Box(
+            round(-whole.left / scale),
+            round(-whole.top / scale),
+            max(1, round(width / scale)),
+            max(1, round(height / scale)),
+        )
+        logits = resize(logits[0].cpu().numpy(), (side, side))[in_photo.overlap((side, side))[0]]
+        mask = largest_region(logits > 0)
+        if mask.mean() < 0.01:
+            return None
+        x, y, w, h = cv2.boundingRect(mask.astype(np.uint8))
+        small = Box.around(x + w / 2, y + h / 2, 1.08 * max(w, h), 1.08 * max(w, h))
+        alpha = small.cut(mask.astype(np.float32), GARMENT_SIZE, cv2.BORDER_CONSTANT)
+        box = Box(*(round(value * scale) for value in (small.left, small.top, small.width, small.height)))
+        pixels = mix(np.asarray(BACKDROP), box.cut(photo, GARMENT_SIZE), alpha).round().astype(np.uint8)
+        return Cutout(box, pixels, alpha, KINDS[int(kind.argmax())])
+
+    def _tensor(self, pixels: Array) -> Tensor:
+        return signed(torch.from_numpy(pixels)[None].to(self.device))
+
+
+def _held_at_edges(shares: Array, box: Box, photo: Size) -> Array:
+    """Where the window reaches past the photo, repeat the last real labels, as its pixels repeat."""
+    for axis, (inside, length) in enumerate(zip(box.overlap(photo)[1], box.size[::-1], strict=True)):
+        count = shares.shape[axis]
+        first, last = inside.start * count // length, max(inside.stop * count // length - 1, 0)
+        shares = shares.take(np.arange(count).clip(first, last), axis)
+    return shares

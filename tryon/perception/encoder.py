@@ -1,0 +1,29 @@
+"""Frozen DINOv2-small, which every head and the built-in model read."""
+
+import numpy as np
+import torch
+from einops import rearrange
+from torch import Tensor
+from transformers import Dinov2Model
+
+from tryon.imaging import Array
+
+NAME = "facebook/dinov2-small"
+PATCH = 14
+WIDTH = 384
+MEAN, DEVIATION = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
+
+
+class Encoder:
+    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
+        self.device, self.dtype = device, dtype
+        plain_is_faster = device.type == "cpu" and dtype == torch.bfloat16
+        attention = "eager" if plain_is_faster else "sdpa"
+        model = Dinov2Model.from_pretrained(NAME, dtype=dtype, attn_implementation=attention)
+        self.model = model.to(device).requires_grad_(False)
+
+    def __call__(self, picture: Array) -> tuple[Tensor, Tensor]:
+        """An (H, W, 3) byte picture gives patch features (384, H/14, W/14) and the class token (384,)."""
+        pixels = torch.from_numpy((picture - MEAN) / DEVIATION).to(self.device, self.dtype)
+        tokens = self.model(rearrange(pixels, "h w c -> 1 c h w")).last_hidden_state[0].float()
+        return rearrange(tokens[1:], "(h w) c -> c h w", h=len(picture) // PATCH), tokens[0]

@@ -1,0 +1,48 @@
+"""From the heads' joints to the window in which the built-in model sees a person."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tryon.imaging import Array, Box
+from tryon.layers import grid
+from tryon.perception.heads import ARMS, Joint, joint_log_shares
+
+SEEN = 0.25  # the confidence from which a joint counts as found
+SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance, in torso lengths
+
+
+def find_joints(logits: Tensor, allowed: Tensor) -> Array:
+    """(J, h, w) logits and an (h, w) mask of the subject give (J, 3): x and y in -1..1, and confidence."""
+    shares = joint_log_shares(logits.masked_fill(~allowed, -30)[None])[0, :, :-1].exp()
+    places = grid(*logits.shape[1:], logits.device).flatten(0, 1)
+    cells = places * places.new_tensor(logits.shape[:0:-1]) / 2
+    near = shares * (torch.cdist(cells[shares.argmax(1)], cells) < 2.5) + 1e-20
+    return torch.cat([near @ places / near.sum(1, keepdim=True), near.sum(1, keepdim=True)], 1).cpu().numpy()
+
+
+def torso_length(joints: Array) -> float:
+    """Neck to pelvis, in the unit of `joints` (J, 3); steadied by the shoulders and head, which every portrait has."""
+
+    def span(a: Joint, b: Joint) -> float:
+        return float(np.linalg.norm(joints[a, :2] - joints[b, :2]) * (min(joints[[a, b], 2]) > SEEN))
+
+    guesses = (
+        (span(Joint.NECK, Joint.PELVIS), 4),
+        (span(Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER) / SHOULDERS, 2),
+        (span(Joint.NOSE, Joint.NECK) / NECK, 1),
+    )
+    return sum(length * weight for length, weight in guesses) / max(1, sum(w for length, w in guesses if length))
+
+
+def upper_body_box(joints: Array) -> Box:
+    """A 3:4 window from the crown to mid-thigh, widened if the arms need it. `joints` are in pixels."""
+    torso, neck = torso_length(joints), joints[Joint.NECK]
+    x = (neck[0] + joints[Joint.PELVIS, 0]) / 2 if joints[Joint.PELVIS, 2] > SEEN else neck[0]
+    arms = joints[ARMS[0] + ARMS[1]]
+    arms = arms[arms[:, 2] > SEEN]
+    reach = np.abs(arms[:, 0] - x).max(initial=0) + 0.1 * torso
+    rise = (neck[1] - arms[:, 1]).max(initial=0) + 0.1 * torso
+    height = max(2.1 * torso, 2 * reach / 0.75, rise + 1.53 * torso)
+    top = neck[1] - max(0.27 * height, rise)
+    return Box.around(x, top + height / 2, 0.75 * height, height)

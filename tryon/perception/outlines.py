@@ -1,0 +1,35 @@
+"""The person head's labels, moved onto the photo's own edges."""
+
+import numpy as np
+
+from tryon.imaging import Array, blur, resize, size_of
+from tryon.perception.heads import Label
+
+GROUPS = (
+    [Label.BACKGROUND],
+    [Label.HAIR],
+    [Label.UPPER, Label.DRESS],
+    [Label.LOWER],
+    [Label.ACCESSORY],
+    [Label.SKIN, Label.FACE, Label.HAND],
+)
+
+
+def sharpened(shares: Array, pixels: Array) -> Array:
+    """(h, w, labels) shares as (labels, H, W), weighted by how well each pixel fits the label's local colour."""
+    size, small = size_of(pixels), (shares.shape[1] // 2, shares.shape[0] // 2)
+    colours = pixels.astype(np.float32)
+    local = resize(colours, small)
+    moments = np.dstack([local, resize(np.einsum("hwc,hwc->hw", colours, colours), small)])
+    result = np.empty((len(Label), *pixels.shape[:2]), np.float32)
+    for group in GROUPS:
+        sure = resize(shares[..., group].sum(-1), small) ** 6
+        mean = blur(moments * sure[..., None], 2.5) / (blur(sure, 2.5)[..., None] + 1e-8)
+        mean[..., 3] = (mean[..., 3] - np.square(mean[..., :3]).sum(-1)).clip(0) / 3 + 30  # a variance
+        mean = resize(mean, size)
+        gap = colours - mean[..., :3]
+        variance = mean[..., 3]
+        fit = (1 + np.einsum("hwc,hwc->hw", gap, gap) / (3 * variance)) ** -3 / (variance * np.sqrt(variance))
+        for label in group:
+            result[label] = np.square(resize(np.ascontiguousarray(shares[..., label]), size)) * (fit + 2e-7)
+    return result / result.sum(0)
