@@ -1,0 +1,20 @@
+"""Frozen T5-small."""
+
+import torch
+from torch import Tensor
+from transformers import AutoTokenizer, T5EncoderModel
+
+NAME = "google-t5/t5-small"
+WIDTH = 512
+
+
+class TextEncoder:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.tokenizer = AutoTokenizer.from_pretrained(NAME)
+        self.model = T5EncoderModel.from_pretrained(NAME).to(device).requires_grad_(False)
+
+    def __call__(self, instructions: list[str]) -> dict[str, Tensor]:
+        """`text` (B, T, 512), and `words` (B, T), which is false on padding."""
+        tokens = self.tokenizer(instructions, padding=True, return_tensors="pt").to(self.device)
+        return {"text": self.model(**tokens).last_hidden_state, "words": tokens.attention_mask.bool()}

@@ -1,0 +1,68 @@
+"""OANO, the paper's outfit-aware noise optimisation, in its notation."""
+
+from pathlib import Path
+
+import torch
+from einops import rearrange
+from torch import Tensor, nn
+
+from tryon import checkpoints
+from tryon.errors import TryOnError
+from tryon.layers import Residual, scaled, zeroed
+
+
+class OANO(nn.Module):
+    """x'_T = U Σ' Vᵀ + residual. Untrained, it returns the noise that it is given.
+
+    The matrix that is decomposed has one row for each 2x2 patch of the noise, so any picture size fits.
+    The residual is not in the paper: the singular vectors of random noise know nothing of the photos.
+    """
+
+    def __init__(self, channels: int, outfit_width: int, width: int = 64) -> None:
+        super().__init__()
+        self.shape = {"channels": channels, "outfit_width": outfit_width, "width": width}
+        self.outfit = nn.Sequential(nn.Conv2d(outfit_width, width, 1), Residual(width))
+        self.components = nn.Linear(4 * channels + 1, width)
+        self.noise_attention, self.cross_attention, self.self_attention = (
+            nn.MultiheadAttention(width, 2, batch_first=True) for _ in range(3)
+        )
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
+        )
+        self.gain = zeroed(nn.Linear(width, 1))
+        self.residual = nn.Sequential(Residual(width), zeroed(nn.Conv2d(width, 16 * channels, 1)), nn.PixelShuffle(4))
+
+    def forward(self, x_t: Tensor, outfit: Tensor) -> Tensor:
+        """Noise (B, C, H, W), and the backbone's features of person and garment (B, D, h, w)."""
+        x = rearrange(x_t, "b c (h y) (w x) -> b (h w) (c y x)", y=2, x=2)  # (B, N, K)
+        with torch.autocast(x.device.type, enabled=False):
+            power, v = torch.linalg.eigh(x.mT @ x / x.shape[1])  # Σ² / N and V, without computing U
+        i_f = self.outfit(outfit)  # (B, W, h, w)
+        q_r = i_f.flatten(2).mT  # (B, hw, W)
+        x_f = self.components(torch.cat([v.mT.abs(), power[..., None].abs().sqrt()], -1))  # (B, K, W)
+        x_f = x_f + _attend(self.noise_attention, x_f, x_f)
+        z_t = q_r + _attend(self.cross_attention, q_r, x_f)  # (B, hw, W)
+        joined = torch.cat([x_f, z_t], 1)
+        joined = joined + self.feed_forward(joined)
+        x_f = joined[:, : x_f.shape[1]]
+        change = self.gain(x_f + _attend(self.self_attention, x_f, joined)).float().tanh() / 2  # Σ' / Σ - 1, (B, K, 1)
+        with torch.autocast(x.device.type, enabled=False):
+            x = x + x @ (v @ (change * v.mT))  # U Σ' Vᵀ
+        new = rearrange(x, "b (h w) (c y x) -> b c (h y) (w x)", h=x_t.shape[2] // 2, y=2, x=2)
+        return new + scaled(self.residual(i_f).float(), x_t.shape[2:])
+
+    def save(self, path: Path, backbone: str) -> None:
+        checkpoints.save_weights(path, "oano", self, backbone=backbone, shape=self.shape)
+
+    @classmethod
+    def load(cls, path: str | Path, backbone: str) -> "OANO":
+        tensors, settings = checkpoints.load(path, "oano")
+        if settings["backbone"] != backbone:
+            raise TryOnError(f"{path} is an OANO for the {settings['backbone']} model, not for {backbone}.")
+        module = cls(**settings["shape"])
+        module.load_state_dict(tensors)
+        return module.eval().requires_grad_(False)
+
+
+def _attend(attention: nn.MultiheadAttention, queries: Tensor, context: Tensor) -> Tensor:
+    return attention(queries, context, context, need_weights=False)[0]

@@ -1,0 +1,46 @@
+"""A request's settings and their limits. Nothing heavy is imported, so a bad one is refused at once."""
+
+import secrets
+from dataclasses import dataclass
+from numbers import Integral
+
+from tryon.errors import TryOnError
+from tryon.instruction import CATEGORIES
+
+MODELS = ("auto", "lite")
+CHOICES = ("auto", *CATEGORIES)
+MIN_STEPS, MAX_STEPS = 6, 30
+MAX_SEED = 2**32 - 1
+MAX_PROMPT = 300
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None means the model's default, or for `seed` a random one."""
+
+    category: str = "auto"
+    prompt: str = ""
+    steps: int | None = None
+    oano: bool | None = None
+    seed: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.category not in CHOICES:
+            raise TryOnError(f"The category must be one of {', '.join(CHOICES)}, not {self.category!r}.")
+        if not isinstance(self.prompt, str) or len(self.prompt) > MAX_PROMPT:
+            raise TryOnError(f"The prompt must be text of at most {MAX_PROMPT} characters.")
+        if self.oano not in (None, True, False):
+            raise TryOnError(f"The oano setting must be true or false, not {self.oano!r}.")
+        _check_whole("number of steps", self.steps, MIN_STEPS, MAX_STEPS)
+        _check_whole("seed", self.seed, 0, MAX_SEED)
+
+
+def random_seed() -> int:
+    return secrets.randbelow(MAX_SEED + 1)
+
+
+def _check_whole(name: str, value: object, low: int, high: int) -> None:
+    if value is not None and (
+        isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high
+    ):
+        raise TryOnError(f"The {name} must be a whole number from {low} to {high}, not {value!r}.")
