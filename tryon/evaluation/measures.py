@@ -1,0 +1,88 @@
+"""The measures of a try-on. Pictures are (512, 384, 3) bytes; regions come from the perception head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
+from tryon.perception import Perception
+from tryon.perception.heads import Joint, Label
+
+SIZE = (384, 512)
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A picture at SIZE, with what perception makes of it."""
+
+    pixels: Array
+    labels: Array
+    neck: float  # the row of the neck joint
+    patches: Tensor  # (384, h, w)
+    summary: Tensor  # (384,)
+
+    @classmethod
+    def of(cls, photo: Array, perception: Perception) -> "Seen":
+        subject = perception.look(photo, Box(0, 0, *size_of(photo)))
+        neck = subject.joints[Joint.NECK, 1] / len(photo) * SIZE[1]
+        summary = perception.encoder(subject.pixels)[1]
+        return cls(
+            resize(photo, SIZE), resize(subject.shares, SIZE).argmax(-1), neck, subject.features.cpu(), summary.cpu()
+        )
+
+    @property
+    def top(self) -> Array:
+        return (self.labels == Label.UPPER) | (self.labels == Label.DRESS)
+
+    @property
+    def colour(self) -> Array:
+        return np.median(self.pixels[self.top], 0) if self.top.any() else np.zeros(3)
+
+    @property
+    def bareness(self) -> float:
+        """skin / (skin + top), below the neck."""
+        below = slice(max(0, round(self.neck)), None)
+        skin = (self.labels[below] >= Label.SKIN).sum()
+        return float(skin / max(1, skin + self.top[below].sum()))
+
+
+def colour_gap(a: Seen, b: Seen) -> float:
+    return float(np.abs(a.colour - b.colour).mean())
+
+
+def ghost(before: Seen, after: Seen) -> float:
+    """The share of the old top (eroded by 2) that moved by under 10 levels."""
+    old = shrink(before.top, 2)
+    return float((_moved(before, after)[old] < 10).sum() / max(1, old.sum()))
+
+
+def spill(before: Seen, after: Seen) -> float:
+    """The share of face, hair and far background (24 px from the person) that moved by over 2 levels."""
+    far = distance_to(before.labels != Label.BACKGROUND) > 24
+    return float(
+        (_moved(before, after)[far | (before.labels == Label.FACE) | (before.labels == Label.HAIR)] > 2).mean()
+    )
+
+
+def realism(real: Tensor, made: Tensor) -> float:
+    """Unbiased KID with a cubic kernel, on class tokens centred and scaled by the real set."""
+    real, made = ((x - real.mean(0)) / real.std(0) for x in (real, made))
+
+    def kernel(a: Tensor, b: Tensor) -> Tensor:
+        values = (a @ b.T / a.shape[1] + 1) ** 3
+        return values[~torch.eye(len(a), dtype=torch.bool)].mean() if a is b else values.mean()
+
+    return float(kernel(real, real) + kernel(made, made) - 2 * kernel(real, made))
+
+
+def paired_distance(real: Seen, made: Seen) -> float:
+    """Mean cosine distance of patch tokens, over the real photo's top and skin."""
+    region = resize((real.top | (real.labels == Label.SKIN)).astype(np.float32), real.patches.shape[:0:-1]) > 0.5
+    return float((1 - F.cosine_similarity(real.patches, made.patches, 0))[torch.from_numpy(region)].mean())
+
+
+def _moved(before: Seen, after: Seen) -> Array:
+    return np.abs(before.pixels.astype(np.int16) - after.pixels).max(-1)

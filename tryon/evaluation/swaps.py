@@ -1,0 +1,75 @@
+"""Scores a model on paired photos: each person gets the next one's garment, whose real photo is the yardstick."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from tqdm import tqdm
+
+from tryon.errors import TryOnError
+from tryon.evaluation import measures
+from tryon.evaluation.measures import Seen
+from tryon.photos import read_pixels
+from tryon.pipeline import Result, TryOn
+from tryon.sheets import contact_sheet
+
+VARIANTS = {"6 steps, OANO": (6, True), "6 steps": (6, False), "30 steps": (30, False)}
+SHEET_PAIRS = 12
+
+
+def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired: bool = False) -> dict[str, float]:
+    """Write scores.json and contact sheets to `folder`. `paired` adds the paired distance of each of VARIANTS."""
+    folder.mkdir(parents=True, exist_ok=True)
+    real = [Seen.of(read_pixels(person), model.perception) for person, _ in tqdm(pairs, "real photos")]
+    cases: list[tuple[Seen, Seen, Seen]] = []  # before, after, and the garment's real wearer
+    distances: dict[str, list[float]] = {name: [] for name in VARIANTS if paired}
+    pictures = []
+    for i, (person, own) in enumerate(tqdm(pairs, "swaps")):
+        j = (i + 1) % len(pairs)
+        try:
+            result = model(person, pairs[j][1], "upper", seed=i)
+            if paired:
+                dressed = model(person, pairs[j][1], "upper", steps=30, oano=False, seed=i).image
+                back = model.prepare(dressed, own, "upper")
+                for name, (steps, oano) in VARIANTS.items():
+                    distances[name].append(
+                        measures.paired_distance(real[i], _seen(model.generate(back, steps, oano, i), model))
+                    )
+        except TryOnError as error:
+            tqdm.write(f"{person.name}: {error}")
+            continue
+        cases.append((real[i], _seen(result, model), real[j]))
+        pictures.append([real[i].pixels, Image.fromarray(read_pixels(pairs[j][1])), cases[-1][1].pixels])
+    if len(cases) < 2:
+        raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
+
+    for start in range(0, len(pictures), SHEET_PAIRS):
+        some = pictures[start : start + SHEET_PAIRS]
+        rows = [[picture for case in some[n : n + 3] for picture in case] for n in range(0, len(some), 3)]
+        contact_sheet(rows, (240, 320)).save(folder / f"swaps-{start // SHEET_PAIRS:02}.png")
+    scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
+    scores |= {f"paired distance, {name}": float(np.mean(values)) for name, values in distances.items()}
+    (folder / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    return scores
+
+
+def _seen(result: Result, model: TryOn) -> Seen:
+    return Seen.of(np.array(result.image), model.perception)
+
+
+def _scores(cases: list[tuple[Seen, Seen, Seen]]) -> dict[str, float]:
+    unlike = [
+        measures.ghost(before, after) for before, after, wearer in cases if measures.colour_gap(before, wearer) > 60
+    ]
+    befores, afters, wearers = zip(*cases, strict=True)
+    return {
+        **({"ghost": float(np.mean(unlike))} if unlike else {}),
+        "spill": float(np.mean(list(map(measures.spill, befores, afters)))),
+        "colour": float(np.median(list(map(measures.colour_gap, afters, wearers)))),
+        "sleeves": float(np.corrcoef([s.bareness for s in afters], [s.bareness for s in wearers])[0, 1]),
+        "realism": measures.realism(
+            torch.stack([s.summary for s in befores]), torch.stack([s.summary for s in afters])
+        ),
+    }

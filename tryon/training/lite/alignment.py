@@ -1,0 +1,74 @@
+"""The smooth warp that puts one person in another's place."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.layers import grid, sample
+from tryon.perception.heads import Joint, Label
+from tryon.training.lite.fitting import is_top
+from tryon.training.lite.skeleton import completed
+from tryon.training.tables import Table
+
+SIZE = (ROWS // 4, COLUMNS // 4)
+BONES = ([2, 3, 5, 6], [3, 4, 6, 7])
+# How far each landmark may miss: the joints, the middles of BONES, and the hem.
+SLACK = torch.tensor([0.1, 0.02, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1, 1, 1, 0.02, 0.02, 0.02, 0.02, 0.01])
+
+
+def hems(labels: Tensor) -> Tensor:
+    """(B, 2): the middle of the top's lower edge."""
+    middle = labels[:, :, COLUMNS // 2 - 12 : COLUMNS // 2 + 12]
+    top = is_top(middle).float().mean(2) > 0.4
+    y = torch.where(top, grid(ROWS, 1)[:, 0, 1], -0.2).amax(1)
+    return torch.stack([torch.zeros_like(y), y], 1)
+
+
+def align(wearers: Table, stand_ins: Table) -> Tensor:
+    """(B, 2, 64, 48): from each place in the wearer's window, the step to the matching place in the stand-in's."""
+    source, target = _landmarks(wearers), _landmarks(stand_ins)
+    # A tucked top ends at the waistband that the stand-in shows, and a loose one covers the old hem if it can.
+    lower_by = target[:, -1, 1] - source[:, -1, 1]
+    meet = torch.where(wearers["tucked"], lower_by.abs() < 0.3, (lower_by > 0) & (lower_by < 0.2))
+    slack = SLACK.repeat(len(source), 1)
+    slack[~meet, -1] = 1e3
+    weights = torch.linalg.solve(_kernel(source, source) + slack.diag_embed(), target - source)
+    warp = (_kernel(grid(*SIZE).view(1, -1, 2), source) @ weights).transpose(1, 2).unflatten(2, SIZE)
+    return _snapped(warp, _shapes(wearers["labels"]), _shapes(stand_ins["labels"]))
+
+
+def _landmarks(people: Table) -> Tensor:
+    places = completed(people["joints"])
+    hem = hems(people["labels"])
+    hem[:, 0] = places[:, Joint.PELVIS, 0]
+    return torch.cat([places, (places[:, BONES[0]] + places[:, BONES[1]]) / 2, hem[:, None]], 1)
+
+
+def _kernel(a: Tensor, b: Tensor) -> Tensor:
+    gap = (a[:, :, None] - b[:, None]).norm(dim=-1) / 0.45
+    return 1 + (1 + gap) * (-gap).exp()
+
+
+def _shapes(labels: Tensor) -> Tensor:
+    """(B, 4, 64, 48) soft masks of the figure, the face, the hands and the hair."""
+    figure = (labels != Label.BACKGROUND) & (labels != Label.HAIR) & (labels != Label.ACCESSORY)
+    masks = torch.stack([figure, labels == Label.FACE, labels == Label.HAND], 1).float()
+    return torch.cat([F.avg_pool2d(masks, 4, 2, 1), F.avg_pool2d((labels == Label.HAIR).float()[:, None], 4, 2, 1)], 1)
+
+
+def _snapped(warp: Tensor, fixed: Tensor, moving: Tensor) -> Tensor:
+    """Demons registration. It is blurred enough to centre a limb and match the build, but not to match a sleeve."""
+    size = fixed.shape[-2:]
+    at, unit = grid(*size), 2 / torch.tensor(size[::-1]).view(2, 1, 1)
+    down, across = ((-((torch.arange(n) - torch.arange(n)[:, None]) ** 2) / (2 * 3.0**2)).softmax(1) for n in size)
+    fixed_slope = torch.stack(torch.gradient(fixed[:, :3], dim=(3, 2)), 2)
+    warp = F.interpolate(warp, size, mode="bilinear")
+    for _ in range(6):
+        moved = sample(moving, at + warp.permute(0, 2, 3, 1))
+        clear = ((1 - fixed[:, 3:]) * (1 - moved[:, 3:]))[:, None]  # hair hides the outline
+        gap = (fixed - moved)[:, :3, None]
+        pull = (clear * gap * fixed_slope).sum(1)
+        firmness = (clear * fixed_slope.square()).sum((1, 2))[:, None]
+        warp = warp + unit * (down @ pull @ across.T) / (down @ firmness @ across.T + 0.012)
+    return warp

@@ -1,0 +1,122 @@
+"""Training triplets: a person, a garment, and the map of that person wearing it.
+
+No photo shows one person in one pose in two tops. But a map holds no identity, so the "before" photo can be a
+stand-in: someone else in a like pose and their own clothes, warped onto the wearer's joints. Its neckline, sleeves
+and outline then tell nothing about the answer, and every pixel that the network sees comes from a real photo.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from tryon.backbones.lite import layout
+from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.layers import grid, sample, scaled
+from tryon.perception.heads import MIRRORED_JOINTS, Joint, Label
+from tryon.training import tables
+from tryon.training.lite.alignment import align, hems
+from tryon.training.lite.skeleton import completed
+from tryon.training.tables import Table
+
+PERSON = ("person_features", "person_pixels", "labels", "joints")
+CANDIDATES = (24, 10)  # stand-ins for each wearer, from the paired photos and from the street
+JOINT_WEIGHTS = torch.tensor([0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.3])
+
+
+class Triplets:
+    def __init__(self, pairs: Table, street: Table) -> None:
+        self.pairs = pairs
+        self.people = {name: torch.cat([pairs[name], street[name]]) for name in PERSON}
+        self.candidates = self._like_poses()
+
+    def __len__(self) -> int:
+        return tables.length(self.pairs)
+
+    def make(self, rows: Tensor, vary: bool = True) -> Table:
+        """The network's inputs (less the text), and the true `map`, for these wearers."""
+        wearers = tables.take({name: column for name, column in self.pairs.items() if name != "person_features"}, rows)
+        chosen = self.candidates[rows, torch.randint(self.candidates.shape[1], rows.shape)]
+        total = tables.length(self.people)
+        stand_ins = tables.take(self.people, chosen % total)
+        stand_ins = _mirror_people(stand_ins, chosen >= total)
+        warp = align(wearers, stand_ins)
+
+        amount = float(vary)
+        mirror = (torch.rand(len(rows)) < 0.5) & vary
+        frame = _affine(len(rows), mirror, amount, zoom=0.07, stretch=0.12, turn=0.04, shift=0.04)
+        window = _affine(len(rows), mirror, amount, zoom=0.03, stretch=0.1, turn=0.02, shift=0.02)
+        in_wearer = _moved(frame, ROWS, COLUMNS)
+        in_stand_in = sample(warp, in_wearer) + in_wearer.permute(0, 3, 1, 2)
+        dressing = sample(wearers["map"], in_wearer)
+        dressing[mirror] = dressing[mirror][:, layout.MIRRORED]
+        coordinates = dressing[:, layout.COORDINATES].unflatten(1, (3, 2)) - window[:, None, :, 2, None, None]
+        coordinates = torch.einsum("bij,bljhw->blihw", window[..., :2].inverse(), coordinates)
+        dressing[:, layout.COORDINATES] = coordinates.flatten(1, 2)
+
+        at_features = scaled(in_stand_in, stand_ins["person_features"].shape[1:3]).permute(0, 2, 3, 1)
+        return {
+            "person_features": _resampled(stand_ins["person_features"], at_features),
+            "person_pixels": _resampled(stand_ins["person_pixels"], in_stand_in.permute(0, 2, 3, 1)),
+            **{
+                name: _resampled(wearers[name], _moved(window, *wearers[name].shape[1:3]))
+                for name in ("garment_features", "garment_pixels")
+            },
+            "map": dressing,
+            "tucked": wearers["tucked"],
+            "category": wearers["category"],
+        }
+
+    def _like_poses(self) -> Tensor:
+        """For each wearer, rows of `people`. A row past the end means that person's mirror image."""
+        plain = {name: self.people[name] for name in ("labels", "joints")}
+        mirrored = _mirror_people(plain, torch.ones(tables.length(plain), dtype=torch.bool))
+        poses = torch.cat([_pose(plain), _pose(mirrored)])
+        count, total = len(self), tables.length(plain)
+        cost = torch.cdist(poses[:count], poses).square()
+        hem = hems(plain["labels"])[:, 1].repeat(2)
+        cost += 2 * ((hem - hem[:count, None]).abs() - 0.25).relu().square() * self.pairs["tucked"][:, None]
+        who = torch.arange(2 * total) % total
+        cost[who == torch.arange(count)[:, None]] = 1e6
+        groups = zip((who < count, who >= count), CANDIDATES, strict=True)
+        nearest = [
+            (cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups
+        ]
+        return torch.cat(nearest, 1)
+
+
+def _pose(people: Table) -> Tensor:
+    """A vector that is near another's when the joints, and the hands that show, are in like places."""
+    places = completed(people["joints"])
+    joints = (places - places[:, Joint.NECK, None]) * JOINT_WEIGHTS[:, None]
+    hands = F.avg_pool2d((people["labels"] == Label.HAND).float(), 32, 16, 8)
+    return torch.cat([joints.flatten(1), 0.3 * hands.flatten(1).sqrt()], 1)
+
+
+def _mirror_people(people: Table, which: Tensor) -> Table:
+    def mirrored(name: str, column: Tensor) -> Tensor:
+        image = (
+            column[which][:, MIRRORED_JOINTS] * torch.tensor([-1, 1, 1]) if name == "joints" else column[which].flip(2)
+        )
+        return column.index_put((which,), image)
+
+    return {name: mirrored(name, column) for name, column in people.items()}
+
+
+def _affine(
+    count: int, mirror: Tensor, amount: float, zoom: float, stretch: float, turn: float, shift: float
+) -> Tensor:
+    """(B, 2, 3) random moves, from new coordinates to old."""
+    a, b, c, x, y = amount * (2 * torch.rand(5, count) - 1)
+    tall = (zoom * a).exp()
+    wide = tall * (stretch * (b - 0.3 * amount)).exp()  # the data is mostly slim, so lean to wider
+    moves = torch.stack([wide, turn * c, shift * x, -turn * c, tall, shift * y], 1).view(-1, 2, 3)
+    moves[mirror, :, 0] *= -1
+    return moves
+
+
+def _moved(moves: Tensor, rows: int, columns: int) -> Tensor:
+    return torch.einsum("hwj,bij->bhwi", F.pad(grid(rows, columns), (0, 1), value=1), moves)
+
+
+def _resampled(x: Tensor, where: Tensor) -> Tensor:
+    return sample(x.permute(0, 3, 1, 2), where).permute(0, 2, 3, 1)

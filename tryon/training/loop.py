@@ -1,0 +1,114 @@
+"""The one training loop: any objective, on CPU or CUDA, resumable."""
+
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator
+from PIL import Image
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from tqdm import tqdm
+
+from tryon import checkpoints
+from tryon.devices import fastest_dtype, precision
+from tryon.errors import TryOnError
+from tryon.training.optimisers import optimiser_state, optimisers_for, restore_optimisers
+from tryon.training.tables import Table
+
+
+class Objective(nn.Module, ABC):
+    """What to train. `model` holds the parameters that learn, and `forward` turns a batch into named losses."""
+
+    name: str
+    model: nn.Module
+
+    @abstractmethod
+    def batch(self, size: int) -> Table:
+        """Random examples, drawn with torch's global generator."""
+
+    @abstractmethod
+    def review(self, model: nn.Module) -> tuple[Image.Image, dict[str, float]]:
+        """A contact sheet and scores, on examples that are not trained on."""
+
+    @abstractmethod
+    def export(self, model: nn.Module, path: Path) -> None:
+        """Write the weights that users load."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: int
+    batch_size: int = 16
+    learning_rate: float = 1e-3
+    save_every: int = 500
+    seed: int = 0
+    compile: bool = False
+
+    def rate(self, step: int) -> float:
+        """Warm up, hold, then fall over the last 40%. A run that still holds can be resumed with other `steps`."""
+        return self.learning_rate * min((step + 1) / min(100, self.steps), 1, (1 - step / self.steps) / 0.4)
+
+
+def train(objective: Objective, plan: Plan, folder: Path) -> Path:
+    """Train, or go on from the state in `folder`. Returns the path of the exported weights."""
+    accelerator = Accelerator()
+    weights, state = folder / f"{objective.name}.safetensors", folder / f"{objective.name}-state.safetensors"
+    model = objective.model.to(accelerator.device)
+    average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
+    both = nn.ModuleDict({"model": model, "average": average})
+    optimisers = optimisers_for(model)
+    start = _resume(state, both, optimisers) if state.exists() else 0
+    if plan.compile:
+        objective.compile(dynamic=False)
+    losses_of = accelerator.prepare(objective)
+    dtype = fastest_dtype(accelerator.device)
+    recent: dict[str, float] = {}
+
+    quiet = not accelerator.is_main_process
+    progress = tqdm(range(start, plan.steps), objective.name, plan.steps, initial=start, disable=quiet)
+    for step in progress:
+        torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))  # so a resumed run equals an unbroken one
+        batch = {name: column.to(accelerator.device) for name, column in objective.batch(plan.batch_size).items()}
+        model.train()
+        with precision(accelerator.device, dtype), _fastest_attention(accelerator.device):
+            losses = losses_of(batch)
+        accelerator.backward(sum(losses.values()))
+        if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
+            raise TryOnError(f"Training stopped at step {step} on a non-finite loss: lower the learning rate.")
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = plan.rate(step)
+            optimiser.step()
+            optimiser.zero_grad()
+        average.update_parameters(model)
+        recent = {name: 0.97 * recent.get(name, loss.item()) + 0.03 * loss.item() for name, loss in losses.items()}
+        progress.set_postfix(recent, refresh=False)
+
+        done = step + 1
+        if accelerator.is_main_process and (done % plan.save_every == 0 or done == plan.steps):
+            checkpoints.save(state, "training state", both.state_dict() | optimiser_state(optimisers), step=done)
+            objective.export(average.module, weights)
+            with torch.no_grad():
+                sheet, scores = objective.review(average.module.eval())
+            sheet.save(folder / f"{objective.name}-{done:06}.png")
+            progress.write(f"step {done}, held out: " + ", ".join(f"{k} {v:.4f}" for k, v in scores.items()))
+    accelerator.wait_for_everyone()
+    return weights
+
+
+def _fastest_attention(device: torch.device) -> AbstractContextManager[object]:
+    """On a CPU, plain matrix products train three times faster than the fused kernel."""
+    if device.type != "cpu":
+        return nullcontext()
+    torch.backends.cuda.allow_fp16_bf16_reduction_math_sdp(True)  # the CPU's kernel reads this too
+    return sdpa_kernel(SDPBackend.MATH)
+
+
+def _resume(path: Path, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
+    tensors, settings = checkpoints.load(path, "training state")
+    modules.load_state_dict({name: tensors[name] for name in modules.state_dict()})
+    restore_optimisers(optimisers, tensors)
+    return int(settings["step"])

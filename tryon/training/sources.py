@@ -1,0 +1,89 @@
+"""The folders of photos that training reads, and their split into training and validation."""
+
+import json
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from tryon.errors import TryOnError
+from tryon.imaging import Array
+from tryon.perception.heads import Label
+
+STREET_LABELS = {
+    Label.BACKGROUND: "null",
+    Label.HAIR: "hair",
+    Label.UPPER: "blazer blouse bodysuit bra cape cardigan coat hoodie intimate jacket jumper scarf shirt suit "
+    "sweater sweatshirt swimwear t-shirt tie top vest",
+    Label.LOWER: "belt jeans leggings panties pants shorts skirt stockings tights",
+    Label.DRESS: "dress romper",
+    Label.ACCESSORY: "bag boots clogs earrings flats glasses gloves hat heels loafers pumps purse sandals shoes "
+    "sneakers socks sunglasses wallet wedges",
+    Label.SKIN: "skin bracelet ring watch",
+}
+UNKNOWN = 255
+HOME_KINDS = {"pants": "lower", "shorts": "lower", "skirt": "lower", "dress": "dress", "hat": "other", "shoes": "other"}
+BODY_25_JOINTS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12]
+
+
+def held_out(path: Path, one_in: int = 10) -> bool:
+    """A stable choice by file name, so that adding photos moves none across the split."""
+    return zlib.crc32(path.stem.encode()) % one_in == 0
+
+
+def photos_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file() and not path.name.startswith("."))
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The layout is in docs/training.md. `split` is "train" or "val"."""
+
+    root: Path
+    split: str = "train"
+
+    def pairs(self) -> list[tuple[Path, Path]]:
+        """Each person with the product photo of the top that they wear."""
+        folder = self.root / "viton-hd" / self.split
+        cloths = {path.stem: path for path in photos_in(folder / "cloth")}
+        pairs = [(path, cloths[path.stem]) for path in photos_in(folder / "image") if path.stem in cloths]
+        if not pairs:
+            raise TryOnError(f"{folder} has no photos that share a name in its image and cloth folders.")
+        return pairs
+
+    def street(self) -> list[Path]:
+        return self._share(photos_in(self.root / "street" / "image"))
+
+    def labelled_street(self) -> list[Path]:
+        return [path for path in self.street() if self._label_path(path).exists()]
+
+    def street_labels(self, photo: Path) -> Array:
+        """(H, W) values of Label, or UNKNOWN."""
+        names = json.loads((self.root / "street" / "classes.json").read_text())
+        ours = {name: label for label, group in STREET_LABELS.items() for name in group.split()}
+        with Image.open(self._label_path(photo)) as labels:
+            return np.array([ours.get(name, UNKNOWN) for name in names], np.uint8)[np.asarray(labels)]
+
+    def home(self) -> list[tuple[Path, str]]:
+        """Garments photographed at home, each with its kind."""
+        folders = sorted((self.root / "home-garments").glob("*/"))
+        return [(path, HOME_KINDS.get(f.name, "upper")) for f in folders for path in self._share(photos_in(f))]
+
+    def body_25(self, photo: Path, size: tuple[int, int]) -> Array:
+        """(25, 3): x and y in pixels, and confidence."""
+        if photo.stem not in self._keypoints:
+            raise TryOnError(f"viton-hd/keypoints.json has no entry for {photo.name}.")
+        return np.array(self._keypoints[photo.stem], np.float32) * np.array([*size, 1], np.float32)
+
+    @cached_property
+    def _keypoints(self) -> dict[str, list[list[float]]]:
+        return json.loads((self.root / "viton-hd" / "keypoints.json").read_text())
+
+    def _label_path(self, photo: Path) -> Path:
+        return self.root / "street" / "label" / f"{photo.stem}.png"
+
+    def _share(self, paths: list[Path]) -> list[Path]:
+        return [path for path in paths if held_out(path) == (self.split == "val")]
