@@ -1,0 +1,101 @@
+"""`tryon serve` and `tryon run`."""
+
+import sys
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _SubParsersAction
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tryon.errors import TryOnError
+from tryon.settings import CHOICES, MAX_STEPS, MIN_STEPS, MODELS, Settings, random_seed
+
+if TYPE_CHECKING:
+    from tryon.pipeline import TryOn
+
+
+def add_commands(commands: "_SubParsersAction[Any]") -> None:
+    parser = commands.add_parser("serve", help="open the app")
+    parser.set_defaults(command=serve)
+    parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
+    parser.add_argument("--port", type=int, help="default: the first free one from 7860")
+    parser.add_argument("--open", action="store_true", help="also open the page in a browser")
+    add_model_options(parser)
+
+    parser = commands.add_parser("run", help="dress one person in one or more garments")
+    parser.set_defaults(command=run)
+    parser.add_argument("person", type=Path, metavar="PERSON")
+    parser.add_argument("garments", type=Path, nargs="+", metavar="GARMENT")
+    parser.add_argument("-o", "--out", type=Path, required=True, help="a .png file for one garment, else a folder")
+    parser.add_argument("--category", default="auto", choices=CHOICES)
+    parser.add_argument("--prompt", default="", help='how to wear it, such as "tucked in"')
+    parser.add_argument("--steps", type=int, help=f"{MIN_STEPS} to {MAX_STEPS}")
+    parser.add_argument("--oano", action=BooleanOptionalAction, help="optimise the starting noise")
+    parser.add_argument("--seed", type=int, help="default: a random one")
+    add_model_options(parser)
+
+
+def add_model_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", default="auto", choices=MODELS)
+    parser.add_argument("--weights", type=Path, help="a file from `tryon train lite`")
+    parser.add_argument("--oano-weights", type=Path, help="a file from `tryon train oano`")
+
+
+def load_model(args: Namespace) -> "TryOn":
+    from tryon.pipeline import TryOn
+
+    return TryOn.load(args.model, weights=args.weights, oano_weights=args.oano_weights)
+
+
+def serve(args: Namespace) -> None:
+    if args.port is not None and not 0 < args.port < 2**16:
+        raise TryOnError(f"The port must be from 1 to 65535, not {args.port}.")
+    from tryon.ui import build_app, launch
+
+    launch(build_app(load_model(args)), args.host, args.port, open_browser=args.open)
+
+
+def run(args: Namespace) -> int:
+    """A garment that fails is named, and the others are still made."""
+    from tryon.photos import open_photo
+
+    seed = random_seed() if args.seed is None else args.seed
+    settings = Settings(args.category, args.prompt, args.steps, args.oano, seed)
+    targets = output_paths(args.out, args.person, args.garments)
+    person = open_photo(args.person, "person")
+    model, failed = None, False
+    for path, target in zip(args.garments, targets, strict=True):
+        name = ""
+        try:
+            garment = open_photo(path, "garment")
+            model = model or load_model(args)
+            name = f"{path.name}: " if len(targets) > 1 else ""
+            result = model(person, garment, **asdict(settings))
+        except TryOnError as error:
+            print(f"{name}{error}", file=sys.stderr)
+            failed = True
+            continue
+        target.parent.mkdir(parents=True, exist_ok=True)
+        result.save(target)
+        print(f"{target}: {result.category}, {result.steps} steps, OANO {'on' if result.oano else 'off'}, seed {seed}")
+    return int(failed)
+
+
+def output_paths(out: Path, person: Path, garments: list[Path]) -> list[Path]:
+    """One path for each garment. No two are the same, and none is an input."""
+    if out.suffix and not out.is_dir() and len(garments) == 1:
+        if out.suffix.lower() != ".png":
+            raise TryOnError(f"The output {out} must be a .png file or a folder.")
+        paths = [out]
+    elif out.is_file() or (out.suffix.lower() == ".png" and not out.is_dir()):
+        raise TryOnError(f"The output {out} must be a folder, with room for each garment's result.")
+    else:
+        paths = []
+        for garment in garments:
+            names = (f"{garment.stem}{f'-{n}' if n > 1 else ''}.png" for n in range(1, len(garments) + 1))
+            paths.append(
+                out / next(name for name in names if name.lower() not in {path.name.lower() for path in paths})
+            )
+    for path in paths:
+        if path.exists() and any(photo.exists() and path.samefile(photo) for photo in (person, *garments)):
+            raise TryOnError(f"The output {path} would overwrite one of the photos: choose another place.")
+    return paths
