@@ -31,10 +31,11 @@ class Subject:
 
     @property
     def is_person(self) -> bool:
-        """Skin and both shoulders show; a garment alone has shoulders but no skin."""
-        shoulders = self.joints[[Joint.NECK, Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER], 2]
-        bare = (self.shares.argmax(-1) >= Label.SKIN) | (self.shares.argmax(-1) == Label.HAIR)
-        return bool(shoulders.min() > SEEN and bare.mean() > 0.002 and torso_length(self.joints) > 8)
+        """A garment alone has a neck and shoulders too, but no nose, skin or hair."""
+        labels = self.shares.argmax(-1)
+        bare = ((labels >= Label.SKIN) | (labels == Label.HAIR)).mean()
+        enough = 0.002 if self.joints[Joint.NOSE, 2] > SEEN else 0.02
+        return bool(self.joints[Joint.NECK, 2] > SEEN and bare > enough and torso_length(self.joints) > 8)
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,10 @@ class Perception:
         shares = _held_at_edges(shares, box, size_of(photo))
         body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
         joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
+        below_neck = shares[round((joints[Joint.NECK, 1] + 1) / 2 * len(shares)) :]
+        if joints[Joint.NECK, 2] > SEEN:  # what the head takes for a face down there is an arm
+            below_neck[..., Label.SKIN] += below_neck[..., Label.FACE]
+            below_neck[..., Label.FACE] = 0
         joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
         return Subject(box, pixels, features, shares, joints)
 

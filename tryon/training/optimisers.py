@@ -20,6 +20,7 @@ class KernelMuon(Muon):
 
     def step(self, closure: Any = None) -> Any:
         for weight, view in self.pairs:
+            view.data = weight.detach().view(view.shape)  # moving a model between devices replaces its storage
             view.grad = None if weight.grad is None else weight.grad.reshape(view.shape)
             weight.grad = None
         return super().step(closure)

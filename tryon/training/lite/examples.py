@@ -5,7 +5,6 @@ from pathlib import Path
 import torch
 
 from tryon.errors import TryOnError
-from tryon.training import tables
 from tryon.training.lite import data
 from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.triplets import Triplets
@@ -19,23 +18,17 @@ class Examples:
     def __init__(self, folder: Path) -> None:
         pairs, street = data.read(folder)
         sound = pairs["misfit"] <= pairs["misfit"].quantile(1 - WORST_FITS, interpolation="higher")
-        if (sound & ~pairs["held_out"]).sum() < 2:
+        self.training, held = ((sound & side).nonzero()[:, 0] for side in (~pairs["held_out"], pairs["held_out"]))
+        if len(self.training) < 2:
             raise TryOnError(f"The training set in {folder} needs at least two usable pairs.")
-        self.training = Triplets(
-            tables.take(pairs, sound & ~pairs["held_out"]), tables.take(street, ~street["held_out"])
-        )
-        held = sound & pairs["held_out"]
-        self.held = (
-            Triplets(tables.take(pairs, held), tables.take(street, street["held_out"]))
-            if held.sum() > 1
-            else self.training
-        )
+        self.held = (held if len(held) else self.training)[:REVIEWED]
+        self.triplets = Triplets(pairs, street)
         self.prompts = Prompts()
 
     def draw(self, size: int) -> Table:
-        batch = self.training.make(torch.randint(len(self.training), (size,)))
+        batch = self.triplets.make(self.training[torch.randint(len(self.training), (size,))])
         for name in ("person_pixels", "garment_pixels"):
-            gain = 0.6 + 0.4 * torch.rand(size, 1, 1, 1) + 0.08 * torch.randn(size, 1, 1, 3)
+            gain = 0.6 + 0.4 * torch.rand(size, 1, 1, 1) + 0.03 * torch.randn(size, 1, 1, 3)
             batch[name][..., :3] = batch[name][..., :3] * gain + 255 * (1 - gain) * torch.rand(size, 1, 1, 1) ** 2
         # With so few garments, their features would otherwise name the answer.
         for name, rate in (("person_features", 0.1), ("garment_features", 0.35)):
@@ -46,7 +39,7 @@ class Examples:
         """The same batch every time, with its starting `noise`. A tiny set gives training pairs instead."""
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)
-            batch = self.held.make(torch.arange(min(REVIEWED, len(self.held))), vary=False)
+            batch = self.triplets.make(self.held, vary=False)
             batch |= self.prompts.describe(batch["category"], batch["tucked"]) | {
                 "noise": torch.randn(batch["map"].shape)
             }

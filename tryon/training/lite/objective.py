@@ -44,4 +44,4 @@ class LiteObjective(Objective):
         return review_maps(batch, {f"{n}-step": sample(velocity, batch["noise"], schedule(n, SHIFT)) for n in (1, 6)})
 
     def export(self, model: Any, path: Path) -> None:
-        model.save(path, [CATEGORIES[index] for index in self.examples.training.pairs["category"].unique()])
+        model.save(path, [CATEGORIES[index] for index in self.examples.triplets.pairs["category"].unique()])

@@ -8,7 +8,7 @@ import torch
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import as_channel, light_of
-from tryon.imaging import Array, blur, distance_to, shrink, spread
+from tryon.imaging import Array, blur, distance_to, grow, shrink, spread
 from tryon.perception.heads import Label
 from tryon.training import tables
 from tryon.training.lite.fitting import fit, is_top
@@ -45,7 +45,11 @@ def _true_map(
     )
 
     # Behind hair, hands, the face and bags, the nearest visible thing goes on; cloth only within the garment's outline.
-    visible = [top, labels == Label.SKIN, labels == Label.LOWER, labels == Label.BACKGROUND]
+    # Specks, slivers and cloth far off the garment are labelling errors, and count as hidden.
+    top = _without_specks(top & grow(warped[..., 3] > 0.5, 5), 80)
+    skin = (labels == Label.SKIN) & grow(shrink(labels >= Label.SKIN, 1), 2)
+    others = (_without_specks(labels == label, 20) for label in (Label.LOWER, Label.BACKGROUND))
+    visible = [top, _without_specks(skin, 15), *others]
     gaps = np.stack([distance_to(mask) for mask in visible])
     behind_hair, within = labels == Label.HAIR, warped[..., 3] > 0.5
     gaps[0] += 99 * (behind_hair & ~within)
@@ -63,6 +67,11 @@ def _true_map(
     length = np.flatnonzero(alpha[:, 56:72].any(1)).max(initial=1) / layout.GARMENT_SIDE * 2
     shown = (np.quantile(at[middle, 1], 0.99) + 1) / length if middle.any() else 1.0
     return {"map": dressing.astype(np.float16), "tucked": np.array(shown < TUCKED)}
+
+
+def _without_specks(mask: Array, area: int) -> Array:
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return mask & (stats[:, cv2.CC_STAT_AREA] >= area)[regions]
 
 
 def _shading(worn: Array, product: Array, known: Array) -> Array:

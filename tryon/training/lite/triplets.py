@@ -26,18 +26,15 @@ JOINT_WEIGHTS = torch.tensor([0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.
 class Triplets:
     def __init__(self, pairs: Table, street: Table) -> None:
         self.pairs = pairs
-        self.people = {name: torch.cat([pairs[name], street[name]]) for name in PERSON}
+        self.people = {name: torch.cat([pairs[name], street[name]]) for name in (*PERSON, "held_out")}
         self.candidates = self._like_poses()
-
-    def __len__(self) -> int:
-        return tables.length(self.pairs)
 
     def make(self, rows: Tensor, vary: bool = True) -> Table:
         """The network's inputs (less the text), and the true `map`, for these wearers."""
         wearers = tables.take({name: column for name, column in self.pairs.items() if name != "person_features"}, rows)
         chosen = self.candidates[rows, torch.randint(self.candidates.shape[1], rows.shape)]
         total = tables.length(self.people)
-        stand_ins = tables.take(self.people, chosen % total)
+        stand_ins = tables.take({name: self.people[name] for name in PERSON}, chosen % total)
         stand_ins = _mirror_people(stand_ins, chosen >= total)
         warp = align(wearers, stand_ins)
 
@@ -71,12 +68,12 @@ class Triplets:
         plain = {name: self.people[name] for name in ("labels", "joints")}
         mirrored = _mirror_people(plain, torch.ones(tables.length(plain), dtype=torch.bool))
         poses = torch.cat([_pose(plain), _pose(mirrored)])
-        count, total = len(self), tables.length(plain)
+        count, total = tables.length(self.pairs), tables.length(plain)
         cost = torch.cdist(poses[:count], poses).square()
         hem = hems(plain["labels"])[:, 1].repeat(2)
         cost += 2 * ((hem - hem[:count, None]).abs() - 0.25).relu().square() * self.pairs["tucked"][:, None]
         who = torch.arange(2 * total) % total
-        cost[who == torch.arange(count)[:, None]] = 1e6
+        cost[(who == torch.arange(count)[:, None]) | self.people["held_out"][who]] = 1e6
         groups = zip((who < count, who >= count), CANDIDATES, strict=True)
         nearest = [
             (cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups
