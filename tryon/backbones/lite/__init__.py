@@ -36,7 +36,7 @@ class Lite:
     def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
         self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
         self.network, self.categories = DressingNetwork.load(weights or checkpoints.SHIPPED / "lite.safetensors")
-        self.network.to(self.device)
+        self.network.to(self.device, self.dtype)
         self.text = TextEncoder(self.device)
 
     def encode(self, request: Request) -> Encoded:
@@ -55,7 +55,8 @@ class Lite:
         )
         with precision(self.device, self.dtype):
             conditions = self.network.encode(inputs)
-        return Encoded(conditions, prepare_scene(request.person, request.subject, request.garment, request.cutout))
+        scene = prepare_scene(request.person, request.subject, request.garment, request.cutout, request.category)
+        return Encoded(conditions, scene)
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
         return 1, layout.CHANNELS, layout.ROWS, layout.COLUMNS

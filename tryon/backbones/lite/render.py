@@ -1,4 +1,4 @@
-"""Applies a dressing map to the photo. From back to front: background, other clothes, skin, garment, hair and hands."""
+"""Applies a dressing map to the photo. From back to front: the underlay, the garment, then hair and hands."""
 
 import cv2
 import numpy as np
@@ -6,7 +6,8 @@ import numpy as np
 from tryon.backbones import Frame
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.scene import WORK_SIZE, Scene
-from tryon.imaging import Array, Box, blur, distance_to, grow, mix, shrink, size_of, spread
+from tryon.backbones.lite.underlay import coverage, underlay
+from tryon.imaging import Array, Box, blur, distance_to, grow, mix, size_of
 from tryon.perception.heads import Label
 
 DEPTH = layout.EDGE * WORK_SIZE[0] / layout.COLUMNS  # a mask's 1, in working pixels
@@ -15,55 +16,70 @@ REACH = 20  # how far from the person a garment may stand out
 
 def render(scene: Scene, dressing: Array) -> Frame:
     """`dressing` is (CHANNELS, ROWS, COLUMNS). Pixels that nothing covers or uncovers stay the photo's own."""
-    fields = np.stack([cv2.resize(field, WORK_SIZE, interpolation=cv2.INTER_CUBIC) for field in dressing])
-    shares = scene.shares
-    labels = shares.argmax(0)
-    old = (labels == Label.UPPER) | (labels == Label.DRESS)
-    front = shares[[Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]].sum(0)
-    behind = (1.25 - 1.5 * blur(front, 0.6)).clip(0, 1) * ~(labels == Label.FACE)
-    depth = np.minimum(DEPTH * fields[layout.CLOTH] + 3 * blur(old, 1), REACH - distance_to(labels != Label.BACKGROUND))
-    cover = (depth / 1.5 + 0.5).clip(0, 1) * behind
-    erased = (blur(grow(old, 2.5), 0.8) * 1.2 - 0.1).clip(0, 1) * behind
-    under = _undressed(scene, labels, old, fields)
-    return _composite(scene, fields, under, erased, cover)
+    fields = np.stack([cv2.resize(blur(field, 0.7), WORK_SIZE, interpolation=cv2.INTER_CUBIC) for field in dressing])
+    cloth, skin, other = DEPTH * fields[[layout.CLOTH, layout.SKIN, layout.OTHER]]
+    old = _removed(scene, cloth)
+    cloth, skin, other = _snapped(scene, old, cloth, skin, other)
+    under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
+    erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
+    return _composite(scene, fields, under, erased, coverage(cloth) * scene.behind)
 
 
-def _undressed(scene: Scene, labels: Array, old: Array, fields: Array) -> Array:
-    clear = ~grow(old, 3)
-    picture = spread(scene.pixels, shrink(labels == Label.BACKGROUND, 3) & clear)
-    other = shrink(labels == Label.LOWER, 2) & clear
-    picture = mix(picture, spread(scene.pixels, other), (DEPTH * fields[layout.OTHER] / 1.5 + 0.5).clip(0, 1))
-    real = shrink(labels >= Label.SKIN, 2) & clear
-    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else np.float32([190, 140, 115])
-    skin = layout.lit(colour, fields[layout.TONE])
-    real &= labels != Label.FACE
-    skin += spread(scene.pixels - skin, real) * np.exp(-distance_to(real) / 30)[..., None]
-    return mix(picture, skin, (DEPTH * fields[layout.SKIN] / 1.5 + 0.5).clip(0, 1))
+def _removed(scene: Scene, cloth: Array) -> Array:
+    """The old garment, unless it is a dress or long coat: below the new hem, that stays."""
+    hem = np.flatnonzero((cloth[:, WORK_SIZE[0] // 3 : -WORK_SIZE[0] // 3] > 0).mean(1) > 0.7).max(initial=0)
+    below = np.arange(WORK_SIZE[1])[:, None] > hem - 12
+    nothing_under = (below & (scene.labels == Label.LOWER)).sum() < 0.3 * (below & scene.old).sum()
+    is_long = nothing_under and scene.box.top + scene.box.height <= len(scene.photo)
+    return scene.old & ~(below & grow(scene.old & below & (cloth < -8), 30)) if is_long else scene.old
+
+
+def _snapped(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) -> tuple[Array, Array, Array]:
+    """The map is a few pixels out here and there. Settle those pixels by what the photo shows."""
+    bare, background = scene.labels >= Label.SKIN, scene.labels == Label.BACKGROUND
+    from_outline = distance_to(background)
+    # Deep in the figure nothing turns into background: the nearest of the three takes the gap.
+    lift = np.minimum(-np.maximum.reduce([cloth, skin, other]) + 2, 1.5 * (from_outline - 9)).clip(0) * blur(old, 2)
+    cloth, skin, other = cloth + lift, skin + lift, other + lift
+    # A sleeve covers the whole width of a real arm, and a painted arm or neck meets the real one.
+    on_skin = np.minimum(2 * blur(grow(bare, 2), 2), 1)
+    cloth = cloth + on_skin * (-np.maximum(skin, other) - 1).clip(0, 8)
+    wrist = blur(scene.labels == Label.HAND, 9) + 0.5 * blur(scene.labels == Label.SKIN, 6)
+    skin = np.maximum(skin + 45 * np.minimum(wrist, 0.3), -DEPTH)
+    skin = np.minimum(np.maximum(skin, np.minimum(skin + 3, cloth + 4)), from_outline - 1)
+    other = np.minimum(other + 2, from_outline - 1) if (scene.labels == Label.LOWER).any() else other - 2 * DEPTH
+    cloth = np.minimum(cloth + 2 * blur(old, 2), REACH - distance_to(~background))
+    return blur(cloth, 1.5), blur(skin, 2), blur(other, 2)
 
 
 def _composite(scene: Scene, fields: Array, under: Array, erased: Array, cover: Array) -> Frame:
-    in_photo, in_box = scene.box.overlap(size_of(scene.photo))
+    """Enlarge the working fields to the photo's resolution, over just the part of it that changes."""
+    in_photo, _ = scene.box.overlap(size_of(scene.photo))
     frame = scene.photo[in_photo].copy()
+    box = Box(in_photo[1].start, in_photo[0].start, *size_of(frame))
     scale = np.divide(WORK_SIZE, scene.box.size)
-    move = np.column_stack([np.diag(scale), (np.array([in_box[1].start, in_box[0].start]) + 0.5) * scale - 0.5])
+    origin = np.subtract((box.left, box.top), (scene.box.left, scene.box.top))
+    x, y, width, height = cv2.boundingRect(grow(erased + cover > 0, 2).astype(np.uint8))
+    start = (np.floor((x, y) / scale) - origin).clip(0, box.size).astype(int)
+    end = (np.ceil((x + width, y + height) / scale) - origin).clip(0, box.size).astype(int)
+    part = frame[start[1] : end[1], start[0] : end[0]]
+    if not part.size:
+        return Frame(frame, box)
+    move = np.column_stack([np.diag(scale), (origin + start + 0.5) * scale - 0.5])
 
     def enlarged(field: Array) -> Array:
-        return cv2.warpAffine(
-            field, move, size_of(frame), flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
-        )
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(field, move, size_of(part), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    at = (fields[layout.COORDINATES].reshape(3, 2, *cover.shape).transpose(0, 2, 3, 1) + 1) * len(scene.cloth) / 2 - 0.5
-    layers = [
-        cv2.remap(
-            scene.cloth, enlarged(np.ascontiguousarray(a)), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-        )
-        for a in at
-    ]
-    cloth = layers[0].astype(np.float32)
-    for layer, limb in zip(layers[1:], fields[layout.LIMBS], strict=True):
-        cloth = mix(cloth, layer, enlarged((DEPTH * limb / 3 + 0.5).clip(0, 1)))
+    def layer(x: Array, y: Array) -> Array:
+        at = enlarged((np.dstack([x, y]) + 1) * len(scene.cloth) / 2 - 0.5)
+        return cv2.remap(scene.cloth, at, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
+
+    body, *limbs = fields[layout.COORDINATES].reshape(3, 2, *cover.shape)
+    cloth = layer(*body)
+    for limb, mask in zip(limbs, fields[layout.LIMBS], strict=True):
+        cloth = mix(cloth, layer(*limb), enlarged(coverage(DEPTH * mask / 2)))
     cloth = layout.lit(cloth, enlarged(fields[layout.SHADING]))
-    picture = mix(mix(frame.astype(np.float32), enlarged(under), enlarged(erased)), cloth, enlarged(cover))
-    return Frame(
-        picture.round().clip(0, 255).astype(np.uint8), Box(in_photo[1].start, in_photo[0].start, *size_of(frame))
-    )
+    undressed = mix(part.astype(np.float32), enlarged(under), enlarged(erased))
+    part[:] = mix(undressed, cloth, enlarged(cover)).round().clip(0, 255)
+    return Frame(frame, box)

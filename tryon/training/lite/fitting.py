@@ -68,6 +68,9 @@ class Misfit:
             + 0.5 * _beside(labels >= Label.SKIN)
             + 0.4 * _beside(labels == Label.LOWER)
         )
+        # A product photo shows the inside of the back above the neckline, so that edge is not on its outline.
+        across, along = body[:, 0].view(*top.shape, 2).unbind(-1)
+        edge = edge * ((across.abs() > 0.17) | (along > 0.6))
         inner = top * ~_beside(~top) * (1 + 2 * _beside(labels == Label.SKIN, 4))
         chosen = torch.cat(
             [torch.multinomial(w.flatten(1) + 1e-6, n, True) for w, n in ((inner, INSIDE), (edge, OUTLINE))], 1

@@ -37,6 +37,7 @@ def true_maps(pairs: Table) -> Iterator[Row]:
 def _true_map(
     coordinates: Array, parts: Array, labels: Array, top: Array, person: Array, garment: Array
 ) -> dict[str, Array]:
+    coordinates[0, ..., 1] += _neckline_drop(coordinates[0], top & (parts == 0), garment)
     at = np.take_along_axis(coordinates, parts[None, ..., None], 0)[0]
     alpha = garment[..., 3] > 127
     product = np.dstack([spread(garment[..., :3], shrink(alpha, 1.5)), alpha.astype(np.float32)])
@@ -67,6 +68,26 @@ def _true_map(
     length = np.flatnonzero(alpha[:, 56:72].any(1)).max(initial=1) / layout.GARMENT_SIDE * 2
     shown = (np.quantile(at[middle, 1], 0.99) + 1) / length if middle.any() else 1.0
     return {"map": dressing.astype(np.float16), "tucked": np.array(shown < TUCKED)}
+
+
+def _neckline_drop(at: Array, torso: Array, garment: Array) -> Array:
+    """How much lower to read the garment around the neck.
+
+    The fit takes the back of the collar, which a product photo shows, for its front. The true front is the next
+    edge down, from shaded lining to lit cloth.
+    """
+    rows, columns = np.nonzero(torso & (np.abs(at[..., 0]) < 0.04))
+    if not len(rows):
+        return np.zeros(torso.shape, np.float32)
+    side = layout.GARMENT_SIDE
+    first = int(np.clip((at[rows[0], columns[0], 1] + 1) * side / 2 - 2, 0, side - 16))
+    middle = garment[first : first + 15, side // 2 - 4 : side // 2 + 4]
+    light = np.median(light_of(middle[..., :3]), 1)
+    rise = (light[2:] - light[:-2]) * (middle[:-2, :, 3].mean(1) > 200)
+    edges = np.flatnonzero(rise > max(0.08, 0.5 * rise.max()))
+    drop = np.clip(edges[-1] + 0.5, 1.5, 8) if 0 < len(edges) < 5 else 1.5  # many edges are a print
+    y, x = np.indices(torso.shape)
+    return drop * 2 / side * np.exp(-(((x - columns[0]) / 13) ** 2 + ((y - rows[0]) / 20) ** 2))
 
 
 def _without_specks(mask: Array, area: int) -> Array:

@@ -1,0 +1,49 @@
+"""What the old garment hid: background, the person's other clothes and their skin."""
+
+import numpy as np
+
+from tryon.backbones.lite import layout
+from tryon.backbones.lite.scene import Scene
+from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
+from tryon.perception.heads import Label
+
+SHADOW_TINT = np.float32([0.8, 1.05, 1.2])  # skin reddens in shadow
+TYPICAL_SKIN = np.float32([190, 140, 115])  # for a photo that shows none
+
+
+def underlay(scene: Scene, old: Array, skin: Array, other: Array, cloth: Array, tone: Array) -> Array:
+    """`skin`, `other` and `cloth` are depths in pixels, positive inside."""
+    clear = ~grow(old, 3)
+    picture = spread(scene.pixels, shrink(scene.labels == Label.BACKGROUND, 3) & clear)
+    worn = np.isin(scene.labels, [Label.UPPER, Label.LOWER, Label.DRESS]) & clear
+    picture = mix(picture, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
+    return mix(picture, _skin(scene, clear, skin, cloth, tone), coverage(skin))
+
+
+def coverage(depth: Array) -> Array:
+    return (depth / 1.5 + 0.5).clip(0, 1)
+
+
+def _continued_upward(pixels: Array, known: Array) -> Array:
+    """Smooth colour, with the weave and folds of the cloth below mirrored into it."""
+    smooth = blur(spread(pixels, known), 5)
+    rows = np.arange(len(known))[:, None]
+    edge = np.minimum.accumulate(np.where(known, rows, len(known) - 1)[::-1])[::-1]
+    source = (2 * edge - rows).clip(max=len(known) - 1)
+    detail = ((pixels - smooth) * known[..., None]).clip(-25, 25)
+    return smooth + np.take_along_axis(detail, source[..., None], 0)
+
+
+def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) -> Array:
+    """The person's own colour, lit by the map, rounded like a limb, and matched to real skin where they meet."""
+    real = shrink(scene.labels >= Label.SKIN, 2) & clear
+    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else TYPICAL_SKIN
+    bare = (skin > 0) | (scene.labels >= Label.SKIN)
+    body = distance_to(~bare & (cloth < 0))
+    edge = distance_to(~bare)
+    gain = tone + 0.12 - 0.55 * np.exp(-body / 5) - 0.45 * np.exp(-edge / 4)
+    painted = (colour + layout.FLARE) * np.exp(blur(gain, 1)[..., None] * SHADOW_TINT / layout.GAIN) - layout.FLARE
+    real &= scene.labels != Label.FACE
+    error = spread((scene.pixels - painted).clip(-50, 50), real)
+    grain = blur(np.random.default_rng(0).standard_normal(tone.shape, np.float32), 0.7) * 0.015
+    return (painted + error * np.exp(-distance_to(real) / 25)[..., None]) * (1 + grain[..., None])
