@@ -45,6 +45,11 @@ def largest_region(mask: Array) -> Array:
     return regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else mask
 
 
+def without_specks(mask: Array, area: int) -> Array:
+    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    return mask & (stats[:, cv2.CC_STAT_AREA] >= area)[regions]
+
+
 def spread(picture: Array, known: Array) -> Array:
     """Continue the (H, W, C) picture smoothly from where `known` is 1 into where it is 0 (push-pull)."""
 

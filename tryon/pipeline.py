@@ -41,7 +41,7 @@ class Result:
     timings: dict[str, float]  # seconds, by stage
 
     def __post_init__(self) -> None:
-        self.image.info |= provenance(self.settings)
+        self.image.info.update(provenance(self.settings).items())
 
     @property
     def settings(self) -> dict[str, object]:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 PHOTOS = "the folder that holds viton-hd, street and home-garments"
 # Steps, batch size and learning rate of the shipped weights.
-RECIPES = {"perception": (1800, 12, 2e-3), "lite": (12000, 16, 1.5e-3), "oano": (400, 4, 1e-3)}
+RECIPES = {"perception": (1600, 12, 2e-3), "lite": (3800, 16, 2e-3), "oano": (400, 4, 1e-3)}
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:

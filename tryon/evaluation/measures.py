@@ -80,7 +80,7 @@ def realism(real: Tensor, made: Tensor) -> float:
 
 def paired_distance(real: Seen, made: Seen) -> float:
     """Mean cosine distance of patch tokens, over the real photo's top and skin."""
-    region = resize((real.top | (real.labels == Label.SKIN)).astype(np.float32), real.patches.shape[:0:-1]) > 0.5
+    region = resize((real.top | (real.labels == Label.SKIN)).astype(np.float32), size_of(real.patches[0].numpy())) > 0.5
     return float((1 - F.cosine_similarity(real.patches, made.patches, 0))[torch.from_numpy(region)].mean())
 
 

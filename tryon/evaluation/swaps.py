@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image
 from tqdm import tqdm
 
 from tryon.errors import TryOnError
@@ -41,7 +40,7 @@ def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired:
             tqdm.write(f"{person.name}: {error}")
             continue
         cases.append((real[i], _seen(result, model), real[j]))
-        pictures.append([real[i].pixels, Image.fromarray(read_pixels(pairs[j][1])), cases[-1][1].pixels])
+        pictures.append([real[i].pixels, read_pixels(pairs[j][1]), cases[-1][1].pixels])
     if len(cases) < 2:
         raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
 

@@ -11,7 +11,7 @@ from tryon.imaging import Array
 NAME = "facebook/dinov2-small"
 PATCH = 14
 WIDTH = 384
-MEAN, DEVIATION = np.float32([123.7, 116.3, 103.5]), np.float32([58.4, 57.1, 57.4])
+MEAN, DEVIATION = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 57.1, 57.4], np.float32)
 
 
 class Encoder:

@@ -15,7 +15,7 @@ SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance,
 def find_joints(logits: Tensor, allowed: Tensor) -> Array:
     """(J, h, w) logits and an (h, w) mask of the subject give (J, 3): x and y in -1..1, and confidence."""
     shares = joint_log_shares(logits.masked_fill(~allowed, -30)[None])[0, :, :-1].exp()
-    places = grid(*logits.shape[1:], logits.device).flatten(0, 1)
+    places = grid(logits.shape[1], logits.shape[2], logits.device).flatten(0, 1)
     cells = places * places.new_tensor(logits.shape[:0:-1]) / 2
     near = shares * (torch.cdist(cells[shares.argmax(1)], cells) < 2.5) + 1e-20
     return torch.cat([near @ places / near.sum(1, keepdim=True), near.sum(1, keepdim=True)], 1).cpu().numpy()

@@ -168,7 +168,7 @@ def _resting(device: torch.device) -> Tensor:
 
 
 def _placed(x: Tensor) -> Tensor:
-    at = 2 * grid(*x.shape[-2:], x.device).permute(2, 0, 1).to(x.dtype)
+    at = 2 * grid(x.shape[2], x.shape[3], x.device).permute(2, 0, 1).to(x.dtype)
     return torch.cat([x, at.expand(len(x), -1, -1, -1)], 1)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from tryon.backbones import Frame
 from tryon.backbones.lite import layout
-from tryon.backbones.lite.scene import WORK_SIZE, Scene
+from tryon.backbones.lite.scene import CLOTHES, SPECK, WORK_SIZE, Scene
 from tryon.backbones.lite.underlay import coverage, underlay
 from tryon.imaging import Array, Box, blur, distance_to, grow, mix, size_of
 from tryon.perception.heads import Label
@@ -22,15 +22,19 @@ def render(scene: Scene, dressing: Array) -> Frame:
     cloth, skin, other = _snapped(scene, old, cloth, skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
-    return _composite(scene, fields, under, erased, coverage(cloth) * scene.behind)
+    at = (np.dstack(fields[:2]) + 1) * len(scene.straps) / 2 - 0.5
+    bare = np.where(old, coverage(skin), scene.labels == Label.SKIN)
+    straps = cv2.remap(scene.straps, at, None, cv2.INTER_LINEAR) * blur(bare, 0.7)
+    return _composite(scene, fields, under, erased, np.maximum(coverage(cloth), straps) * scene.behind)
 
 
 def _removed(scene: Scene, cloth: Array) -> Array:
     """The old garment, unless it is a dress or long coat: below the new hem, that stays."""
     hem = np.flatnonzero((cloth[:, WORK_SIZE[0] // 3 : -WORK_SIZE[0] // 3] > 0).mean(1) > 0.7).max(initial=0)
     below = np.arange(WORK_SIZE[1])[:, None] > hem - 12
-    nothing_under = (below & (scene.labels == Label.LOWER)).sum() < 0.3 * (below & scene.old).sum()
-    is_long = nothing_under and scene.box.top + scene.box.height <= len(scene.photo)
+    is_dress = (below & (scene.labels == Label.DRESS)).sum() > 0.4 * (below & scene.old).sum()
+    leaves_window = scene.old[-1].mean() > 0.1 and scene.box.top + scene.box.height < len(scene.photo)
+    is_long = is_dress or leaves_window
     return scene.old & ~(below & grow(scene.old & below & (cloth < -8), 30)) if is_long else scene.old
 
 
@@ -38,6 +42,8 @@ def _snapped(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) 
     """The map is a few pixels out here and there. Settle those pixels by what the photo shows."""
     bare, background = scene.labels >= Label.SKIN, scene.labels == Label.BACKGROUND
     from_outline = distance_to(background)
+    if (np.isin(scene.labels, CLOTHES) & ~old).sum() < SPECK:  # no other clothes show, so the garment goes on
+        cloth, other = np.maximum(cloth, np.minimum(other + 6, from_outline)), np.full_like(other, -DEPTH)
     # Deep in the figure nothing turns into background: the nearest of the three takes the gap.
     lift = np.minimum(-np.maximum.reduce([cloth, skin, other]) + 2, 1.5 * (from_outline - 9)).clip(0) * blur(old, 2)
     cloth, skin, other = cloth + lift, skin + lift, other + lift
@@ -47,7 +53,7 @@ def _snapped(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) 
     wrist = blur(scene.labels == Label.HAND, 9) + 0.5 * blur(scene.labels == Label.SKIN, 6)
     skin = np.maximum(skin + 45 * np.minimum(wrist, 0.3), -DEPTH)
     skin = np.minimum(np.maximum(skin, np.minimum(skin + 3, cloth + 4)), from_outline - 1)
-    other = np.minimum(other + 2, from_outline - 1) if (scene.labels == Label.LOWER).any() else other - 2 * DEPTH
+    other = np.minimum(other + 2, from_outline - 1)
     cloth = np.minimum(cloth + 2 * blur(old, 2), REACH - distance_to(~background))
     return blur(cloth, 1.5), blur(skin, 2), blur(other, 2)
 
@@ -79,7 +85,7 @@ def _composite(scene: Scene, fields: Array, under: Array, erased: Array, cover: 
     cloth = layer(*body)
     for limb, mask in zip(limbs, fields[layout.LIMBS], strict=True):
         cloth = mix(cloth, layer(*limb), enlarged(coverage(DEPTH * mask / 2)))
-    cloth = layout.lit(cloth, enlarged(fields[layout.SHADING]))
+    cloth = layout.lit(cloth, enlarged(fields[layout.SHADING] + scene.folds))
     undressed = mix(part.astype(np.float32), enlarged(under), enlarged(erased))
     part[:] = mix(undressed, cloth, enlarged(cover)).round().clip(0, 255)
     return Frame(frame, box)

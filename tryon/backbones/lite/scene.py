@@ -5,17 +5,16 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tryon.imaging import Array, Box, blur, grow, largest_region, mix, resize, shrink, spread
+from tryon.backbones.lite.cloth import continued_cloth, straps
+from tryon.backbones.lite.layout import light_of
+from tryon.imaging import Array, Box, blur, grow, shrink, without_specks
 from tryon.perception import Cutout, Subject
 from tryon.perception.heads import Label
 from tryon.perception.outlines import sharpened
 
 WORK_SIZE = (384, 512)  # masks are worked out at this size; cloth and photo keep their own resolution
-REPLACED = {
-    "upper": [Label.UPPER, Label.DRESS],
-    "lower": [Label.LOWER],
-    "dress": [Label.UPPER, Label.LOWER, Label.DRESS],
-}
+CLOTHES = [Label.UPPER, Label.LOWER, Label.DRESS]
+REPLACED = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": CLOTHES}
 IN_FRONT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 SPECK = 500  # working pixels; a smaller island in the old garment is a print or a button
 
@@ -24,11 +23,13 @@ SPECK = 500  # working pixels; a smaller island in the old garment is a print or
 class Scene:
     photo: Array
     box: Box
-    pixels: Array  # the box at WORK_SIZE, like the next three
+    pixels: Array  # the box at WORK_SIZE, like the next four
     labels: Array
     old: Array  # the garment to replace
     behind: Array  # 0 on the face, hair, hands and bags, which stay in front; else 1
+    folds: Array  # light to add to the map's shading
     cloth: Array  # the new garment's window, its colours continued past its outline
+    straps: Array  # a soft mask, in the same window
 
 
 def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout, category: str) -> Scene:
@@ -37,18 +38,27 @@ def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout
     labels = shares.argmax(0).astype(np.uint8)
     old = _tidied(np.isin(labels, REPLACED[category]), labels)
     labels[old & ~np.isin(labels, REPLACED[category])] = REPLACED[category][0]
-    front = blur(shares[IN_FRONT].sum(0) * ~old, 0.8)
+    front = blur(shares[IN_FRONT].sum(0) * ~old * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4), 0.8)
     # Next to the old garment a half-covered pixel holds some of its colour, so only sure pixels stay in front.
     behind = (1.25 + 0.75 * np.minimum(4 * blur(old, 1.5), 1) - 2.1 * front).clip(0, 1) * (labels != Label.FACE)
     side = min(cutout.box.width, round(0.7 * subject.box.height))  # about as large as it will be drawn
-    return Scene(photo, subject.box, pixels, labels, old, behind, _cloth(garment, cutout, side))
+    return Scene(
+        photo,
+        subject.box,
+        pixels,
+        labels,
+        old,
+        behind,
+        _folds(pixels, old),
+        continued_cloth(garment, cutout, side),
+        straps(cutout),
+    )
 
 
 def _tidied(old: Array, labels: Array) -> Array:
     """The old garment with the specks in and on it, and without stray specks of its own."""
-    _, regions, stats, _ = cv2.connectedComponentsWithStats(old.astype(np.uint8))
-    areas = stats[:, cv2.CC_STAT_AREA]
-    old = old & ((areas >= SPECK)[regions] | (blur(labels >= Label.SKIN, 3) > blur(labels == Label.LOWER, 3)))
+    on_skin = blur(labels >= Label.SKIN, 3) > blur(labels == Label.LOWER, 3)  # such as a strap
+    old = without_specks(old, SPECK) | (old & on_skin)
     beside = blur(old, 3)
     for group in ([Label.HAIR], [Label.ACCESSORY], [Label.SKIN, Label.FACE, Label.HAND], [Label.LOWER]):
         mask = np.isin(labels, group)
@@ -59,25 +69,12 @@ def _tidied(old: Array, labels: Array) -> Array:
     return old
 
 
-def _cloth(garment: Array, cutout: Cutout, side: int) -> Array:
-    """No backdrop can leak into the result, because none is left."""
-    pixels = cutout.box.cut(garment, (side, side))
-    small = resize(pixels, cutout.alpha.shape)
-    inside = shrink(_without_backdrop(cutout.alpha > 0.5, small), 1.5)
-    around = resize(spread(small, inside if inside.any() else cutout.alpha), (side, side))
-    alpha = resize(blur(inside, 0.6), (side, side))
-    return mix(around, pixels, (2 * alpha - 1).clip(0, 1)).round().astype(np.uint8)
-
-
-def _without_backdrop(mask: Array, pixels: Array) -> Array:
-    """Follow a flat backdrop into the gaps that the cut-out is too coarse for, such as under the arms."""
-    outside = pixels[grow(mask, 6) & ~mask]
-    if not len(outside):
-        return mask
-    flat = np.abs(pixels - np.median(outside, 0)).max(-1) <= 5
-    if flat[shrink(mask, 4)].sum() > 0.05 * mask.sum():  # the garment is that colour too
-        return mask
-    middle = np.abs(np.linspace(-1, 1, len(mask))) < 0.3  # where a print of that colour would be
-    _, regions = cv2.connectedComponents(((flat | ~mask) & ~middle).astype(np.uint8), connectivity=4)
-    gaps = np.isin(regions, np.unique(regions[largest_region(~mask) & ~middle]))
-    return mask & ~gaps
+def _folds(pixels: Array, old: Array) -> Array:
+    """The broad creases of a plain old garment, which follow this body. None if a print or lace might show through."""
+    inside = shrink(old, 5)
+    if not inside.any():
+        return np.zeros(old.shape, np.float32)
+    light, weight = light_of(pixels), shrink(old, 2)
+    near, wide = (blur(light * weight, sigma) / (blur(weight, sigma) + 1e-4) for sigma in (2.5, 12))
+    detail = np.quantile(np.abs(light - near)[inside], 0.995)
+    return (near - wide).clip(-0.4, 0.25) * blur(inside, 2.5) * np.clip((0.6 - detail) / 0.2, 0, 1)

@@ -3,19 +3,19 @@
 import numpy as np
 
 from tryon.backbones.lite import layout
-from tryon.backbones.lite.scene import Scene
+from tryon.backbones.lite.scene import CLOTHES, Scene
 from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
 from tryon.perception.heads import Label
 
-SHADOW_TINT = np.float32([0.8, 1.05, 1.2])  # skin reddens in shadow
-TYPICAL_SKIN = np.float32([190, 140, 115])  # for a photo that shows none
+SHADOW_TINT = np.array([0.8, 1.05, 1.2], np.float32)  # skin reddens in shadow
+TYPICAL_SKIN = np.array([190, 140, 115], np.float32)  # for a photo that shows none
 
 
 def underlay(scene: Scene, old: Array, skin: Array, other: Array, cloth: Array, tone: Array) -> Array:
     """`skin`, `other` and `cloth` are depths in pixels, positive inside."""
     clear = ~grow(old, 3)
     picture = spread(scene.pixels, shrink(scene.labels == Label.BACKGROUND, 3) & clear)
-    worn = np.isin(scene.labels, [Label.UPPER, Label.LOWER, Label.DRESS]) & clear
+    worn = np.isin(scene.labels, CLOTHES) & clear
     picture = mix(picture, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
     return mix(picture, _skin(scene, clear, skin, cloth, tone), coverage(skin))
 

@@ -82,7 +82,7 @@ class Misfit:
         inside, alpha = places[chosen[:, :INSIDE]], pairs["garment_pixels"][..., 3] > 127
         worn = _read(loaded_features(pairs["person_features"]), inside)
         product = loaded_features(pairs["garment_features"])
-        weight = F.adaptive_avg_pool2d(alpha[:, None].float(), product.shape[-2:])
+        weight = F.adaptive_avg_pool2d(alpha[:, None].float(), (product.shape[2], product.shape[3]))
         product = product - (product * weight).sum((2, 3), keepdim=True) / weight.sum((2, 3), keepdim=True)
         likeness = F.normalize(worn - worn.mean(1, keepdim=True), dim=-1) @ F.normalize(product, dim=1).flatten(2)
         self.likeness = likeness.view(-1, 1, *product.shape[-2:])

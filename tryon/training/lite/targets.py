@@ -8,7 +8,7 @@ import torch
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import as_channel, light_of
-from tryon.imaging import Array, blur, distance_to, grow, shrink, spread
+from tryon.imaging import Array, blur, distance_to, grow, shrink, spread, without_specks
 from tryon.perception.heads import Label
 from tryon.training import tables
 from tryon.training.lite.fitting import fit, is_top
@@ -37,20 +37,18 @@ def true_maps(pairs: Table) -> Iterator[Row]:
 def _true_map(
     coordinates: Array, parts: Array, labels: Array, top: Array, person: Array, garment: Array
 ) -> dict[str, Array]:
-    coordinates[0, ..., 1] += _neckline_drop(coordinates[0], top & (parts == 0), garment)
-    at = np.take_along_axis(coordinates, parts[None, ..., None], 0)[0]
     alpha = garment[..., 3] > 127
     product = np.dstack([spread(garment[..., :3], shrink(alpha, 1.5)), alpha.astype(np.float32)])
-    warped = cv2.remap(
-        product, (at + 1) * layout.GARMENT_SIDE / 2 - 0.5, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
-    )
+    coordinates[0, ..., 1] += _neckline_drop(coordinates[0], top & (parts == 0), person, product)
+    at = np.take_along_axis(coordinates, parts[None, ..., None], 0)[0]
+    warped = _read(product, at)
 
     # Behind hair, hands, the face and bags, the nearest visible thing goes on; cloth only within the garment's outline.
     # Specks, slivers and cloth far off the garment are labelling errors, and count as hidden.
-    top = _without_specks(top & grow(warped[..., 3] > 0.5, 5), 80)
+    top = without_specks(top & grow(warped[..., 3] > 0.5, 5), 80)
     skin = (labels == Label.SKIN) & grow(shrink(labels >= Label.SKIN, 1), 2)
-    others = (_without_specks(labels == label, 20) for label in (Label.LOWER, Label.BACKGROUND))
-    visible = [top, _without_specks(skin, 15), *others]
+    others = (without_specks(labels == label, 20) for label in (Label.LOWER, Label.BACKGROUND))
+    visible = [top, without_specks(skin, 15), *others]
     gaps = np.stack([distance_to(mask) for mask in visible])
     behind_hair, within = labels == Label.HAIR, warped[..., 3] > 0.5
     gaps[0] += 99 * (behind_hair & ~within)
@@ -70,29 +68,30 @@ def _true_map(
     return {"map": dressing.astype(np.float16), "tucked": np.array(shown < TUCKED)}
 
 
-def _neckline_drop(at: Array, torso: Array, garment: Array) -> Array:
+def _neckline_drop(at: Array, torso: Array, person: Array, product: Array) -> Array:
     """How much lower to read the garment around the neck.
 
-    The fit takes the back of the collar, which a product photo shows, for its front. The true front is the next
-    edge down, from shaded lining to lit cloth.
+    The fit tends to take the back of the collar, which a product photo shows, for its front. So try each drop,
+    and keep the one at which the band under the neckline is as light or dark as in the photo.
     """
     rows, columns = np.nonzero(torso & (np.abs(at[..., 0]) < 0.04))
     if not len(rows):
         return np.zeros(torso.shape, np.float32)
-    side = layout.GARMENT_SIDE
-    first = int(np.clip((at[rows[0], columns[0], 1] + 1) * side / 2 - 2, 0, side - 16))
-    middle = garment[first : first + 15, side // 2 - 4 : side // 2 + 4]
-    light = np.median(light_of(middle[..., :3]), 1)
-    rise = (light[2:] - light[:-2]) * (middle[:-2, :, 3].mean(1) > 200)
-    edges = np.flatnonzero(rise > max(0.08, 0.5 * rise.max()))
-    drop = np.clip(edges[-1] + 0.5, 1.5, 8) if 0 < len(edges) < 5 else 1.5  # many edges are a print
-    y, x = np.indices(torso.shape)
-    return drop * 2 / side * np.exp(-(((x - columns[0]) / 13) ** 2 + ((y - rows[0]) / 20) ** 2))
+    y, x = np.indices(torso.shape, np.float32)
+    bump = np.exp(-(((x - columns[0]) / 13) ** 2 + ((y - rows[0]) / 20) ** 2)) * 2 / layout.GARMENT_SIDE
+    band = torso & ~shrink(torso, 5) & (np.abs(x - columns[0]) < 7) & (y < rows[0] + 6)
+
+    def mismatch(drop: int) -> float:
+        gap = light_of(person) - light_of(_read(product, at + np.dstack([0 * bump, drop * bump]))[..., :3])
+        gap = np.abs(gap - np.median(gap[torso]))[band & shrink(torso, 1)]
+        return gap.clip(max=2).sum() / max(1, len(gap)) + 0.012 * abs(drop - 3)
+
+    return min(range(9), key=mismatch) * bump
 
 
-def _without_specks(mask: Array, area: int) -> Array:
-    _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    return mask & (stats[:, cv2.CC_STAT_AREA] >= area)[regions]
+def _read(product: Array, at: Array) -> Array:
+    places = ((at + 1) * layout.GARMENT_SIDE / 2 - 0.5).astype(np.float32)
+    return cv2.remap(product, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
 def _shading(worn: Array, product: Array, known: Array) -> Array:

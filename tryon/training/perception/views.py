@@ -68,7 +68,11 @@ def _person_view(photo: Array, box: Box, labels: Array, skin: Array, joints: Arr
     planes = cv2.resize(planes, PERSON_LABEL_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
     joints = np.column_stack([box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32)
     if rng.random() < 0.5:
-        pixels, planes, joints = pixels[:, ::-1], planes[:, ::-1], joints[MIRRORED_JOINTS] * np.float32([-1, 1, 1])
+        pixels, planes, joints = (
+            pixels[:, ::-1],
+            planes[:, ::-1],
+            joints[MIRRORED_JOINTS] * np.array([-1, 1, 1], np.float32),
+        )
     return {"pixels": pixels, "labels": planes[..., 0], "skin": planes[..., 1], "joints": joints}
 
 
@@ -129,7 +133,7 @@ def _solidity(mask: Array) -> float:
 def _pasted(photo: Array, mask: Array, home: Array, rng: np.random.Generator) -> tuple[Array, Array]:
     """The garment, recoloured, turned and with a shadow, on a backdrop tiled from a corner of a home photo."""
     side = max(mask.shape)
-    corner = np.rot90(home, rng.integers(4))[: int(0.14 * min(home.shape[:2])), : int(0.2 * min(home.shape[:2]))]
+    corner = np.rot90(home, int(rng.integers(4)))[: int(0.14 * min(home.shape[:2])), : int(0.2 * min(home.shape[:2]))]
     corner = resize(
         np.ascontiguousarray(corner), (int(side * rng.uniform(0.2, 0.6)), int(side * rng.uniform(0.2, 0.5)))
     )
