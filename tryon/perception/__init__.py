@@ -30,12 +30,25 @@ class Subject:
     joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
 
     @property
-    def is_person(self) -> bool:
-        """A garment alone has a neck and shoulders too, but no nose, skin or hair."""
+    def is_upright(self) -> bool:
+        """The face, if it shows, is above the clothes and not beside or below them."""
         labels = self.shares.argmax(-1)
-        bare = ((labels >= Label.SKIN) | (labels == Label.HAIR)).mean()
-        enough = 0.002 if self.joints[Joint.NOSE, 2] > SEEN else 0.02
-        return bool(self.joints[Joint.NECK, 2] > SEEN and bare > enough and torso_length(self.joints) > 8)
+        face, clothes = np.argwhere(labels == Label.FACE), np.argwhere(np.isin(labels, [Label.UPPER, Label.DRESS]))
+        if min(len(face), len(clothes)) < 30:
+            return True
+        down, across = np.median(clothes, 0) - np.median(face, 0)
+        return bool(down > 0.7 * abs(across))
+
+    @property
+    def is_person(self) -> bool:
+        """A garment alone, or a pair of legs, is given a neck joint too, but has no skin or hair above it."""
+        torso = torso_length(self.joints)
+        if self.joints[Joint.NECK, 2] <= SEEN or torso < 8:
+            return False
+        corners = self.box.locate(self.joints[Joint.NECK, :2] + torso * np.array([[-0.2, -0.55], [0.2, 0]]))
+        (left, top), (right, bottom) = ((corners.clip(-1, 1) + 1) / 2 * size_of(self.shares)).astype(int)
+        head = self.shares[top : bottom + 1, left : right + 1].argmax(-1)
+        return bool(np.isin(head, [Label.HAIR, Label.SKIN, Label.FACE]).sum() > 0.1 * head.size)
 
 
 @dataclass(frozen=True)

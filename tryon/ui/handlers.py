@@ -69,6 +69,4 @@ def _plain_errors() -> Iterator[None]:
     try:
         yield
     except TryOnError as error:
-        raise gr.Error(
-            html.escape(str(error), quote=False), title="Cannot try this on", print_exception=False
-        ) from None
+        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None

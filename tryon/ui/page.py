@@ -75,6 +75,7 @@ def build_app(model: TryOn, examples: Path = EXAMPLES) -> gr.Blocks:
             api_name="compare",
             **one_at_a_time,
         )
+        app.load(None, outputs=seed, js="() => null")  # the page would otherwise show an empty number as 0
         gr.on(
             [category.change, prompt.change, record.change],
             instruction_for,
@@ -96,7 +97,7 @@ def launch(
         server_port=port,
         inbrowser=open_browser,
         prevent_thread_lock=not block,
-        theme=gr.themes.Soft(),
+        theme=gr.themes.Default(primary_hue="indigo"),
         max_file_size=MAX_UPLOAD,
         run_history=False,
         enable_monitoring=False,

@@ -42,6 +42,8 @@ class Lite:
     def encode(self, request: Request) -> Encoded:
         if request.subject is None:
             raise TryOnError("No person was found in the person photo: use one that shows the head and upper body.")
+        if not request.subject.is_upright:
+            raise TryOnError("The person in the person photo is not upright: turn the photo, or use a standing one.")
         if request.cutout is None:
             raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.")
         if request.category not in self.categories:

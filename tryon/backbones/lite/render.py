@@ -18,7 +18,7 @@ def render(scene: Scene, dressing: Array) -> Frame:
     """`dressing` is (CHANNELS, ROWS, COLUMNS). Pixels that nothing covers or uncovers stay the photo's own."""
     fields = np.stack([cv2.resize(blur(field, 0.7), WORK_SIZE, interpolation=cv2.INTER_CUBIC) for field in dressing])
     cloth, skin, other = DEPTH * fields[[layout.CLOTH, layout.SKIN, layout.OTHER]]
-    old = _removed(scene, cloth)
+    old = _removed(scene, cloth, other)
     cloth, skin, other = _snapped(scene, old, cloth, skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
@@ -28,14 +28,16 @@ def render(scene: Scene, dressing: Array) -> Frame:
     return _composite(scene, fields, under, erased, np.maximum(coverage(cloth), straps) * scene.behind)
 
 
-def _removed(scene: Scene, cloth: Array) -> Array:
+def _removed(scene: Scene, cloth: Array, other: Array) -> Array:
     """The old garment, unless it is a dress or long coat: below the new hem, that stays."""
     hem = np.flatnonzero((cloth[:, WORK_SIZE[0] // 3 : -WORK_SIZE[0] // 3] > 0).mean(1) > 0.7).max(initial=0)
     below = np.arange(WORK_SIZE[1])[:, None] > hem - 12
     is_dress = (below & (scene.labels == Label.DRESS)).sum() > 0.4 * (below & scene.old).sum()
     leaves_window = scene.old[-1].mean() > 0.1 and scene.box.top + scene.box.height < len(scene.photo)
-    is_long = is_dress or leaves_window
-    return scene.old & ~(below & grow(scene.old & below & (cloth < -8), 30)) if is_long else scene.old
+    if not (is_dress or leaves_window):
+        return scene.old
+    past_hands = np.arange(WORK_SIZE[1])[:, None] > 0.85 * WORK_SIZE[1]
+    return scene.old & ~(below & (grow(other > 0, 12) | past_hands))
 
 
 def _snapped(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) -> tuple[Array, Array, Array]:

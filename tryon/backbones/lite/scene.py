@@ -9,7 +9,8 @@ from tryon.backbones.lite.cloth import continued_cloth, straps
 from tryon.backbones.lite.layout import light_of
 from tryon.imaging import Array, Box, blur, grow, shrink, without_specks
 from tryon.perception import Cutout, Subject
-from tryon.perception.heads import Label
+from tryon.perception.framing import SEEN
+from tryon.perception.heads import ARMS, Joint, Label
 from tryon.perception.outlines import sharpened
 
 WORK_SIZE = (384, 512)  # masks are worked out at this size; cloth and photo keep their own resolution
@@ -41,6 +42,7 @@ def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout
     front = blur(shares[IN_FRONT].sum(0) * ~old * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4), 0.8)
     # Next to the old garment a half-covered pixel holds some of its colour, so only sure pixels stay in front.
     behind = (1.25 + 0.75 * np.minimum(4 * blur(old, 1.5), 1) - 2.1 * front).clip(0, 1) * (labels != Label.FACE)
+    behind[: _mouth_row(subject)] = 0
     side = min(cutout.box.width, round(0.7 * subject.box.height))  # about as large as it will be drawn
     return Scene(
         photo,
@@ -53,6 +55,18 @@ def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout
         continued_cloth(garment, cutout, side),
         straps(cutout),
     )
+
+
+def _mouth_row(subject: Subject) -> int:
+    """No garment reaches above this working row, unless an arm is raised."""
+    rows, seen = (
+        (subject.joints[:, 1] - subject.box.top) * WORK_SIZE[1] / subject.box.height,
+        subject.joints[:, 2] > SEEN,
+    )
+    raised = seen & (rows < rows[Joint.NECK])
+    if not seen[Joint.NOSE] or raised[ARMS[0][1:] + ARMS[1][1:]].any():
+        return 0
+    return max(0, round(0.8 * rows[Joint.NOSE] + 0.2 * rows[Joint.NECK]))
 
 
 def _tidied(old: Array, labels: Array) -> Array:
