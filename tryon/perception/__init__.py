@@ -100,11 +100,10 @@ class Perception:
         shares = _held_at_edges(shares, box, size_of(photo))
         body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
         joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
-        below_neck = shares[round((joints[Joint.NECK, 1] + 1) / 2 * len(shares)) :]
-        if joints[Joint.NECK, 2] > SEEN:  # what the head takes for a face down there is an arm
-            below_neck[..., Label.SKIN] += below_neck[..., Label.FACE]
-            below_neck[..., Label.FACE] = 0
         joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
+        if joints[Joint.NECK, 2] > SEEN:
+            scale = len(shares) / box.height
+            _correct_by_height(shares, (joints[Joint.NECK, 1] - box.top) * scale, torso_length(joints) * scale)
         return Subject(box, pixels, features, shares, joints)
 
     def cutout(self, photo: Array) -> Cutout | None:
@@ -146,3 +145,16 @@ def _held_at_edges(shares: Array, box: Box, photo: Size) -> Array:
         first, last = inside.start * count // length, max(inside.stop * count // length - 1, 0)
         shares = shares.take(np.arange(count).clip(first, last), axis)
     return shares
+
+
+def _correct_by_height(shares: Array, neck: float, torso: float) -> None:
+    """A "face" below the neck is an arm, and "trousers" across the chest are a denim top. Lengths are in rows."""
+
+    def relabel(part: Array, wrong: Label, right: Label) -> None:
+        part[..., right] += part[..., wrong]
+        part[..., wrong] = 0
+
+    relabel(shares[round(neck) :], Label.FACE, Label.SKIN)
+    chest = shares[round(neck) : round(neck + 0.5 * torso)].sum((0, 1))
+    waist = 0.95 if chest[Label.LOWER] > 0.3 * (chest[Label.UPPER] + chest[Label.DRESS]) else 0.35
+    relabel(shares[: round(neck + waist * torso)], Label.LOWER, Label.UPPER)

@@ -1,5 +1,6 @@
 """The page's layout and wiring."""
 
+import signal
 from pathlib import Path
 from typing import Any
 
@@ -92,6 +93,8 @@ def launch(
     app: gr.Blocks, host: str | None = None, port: int | None = None, open_browser: bool = False, block: bool = True
 ) -> str:
     """Serve the app, and return its address. With no host it listens on localhost, or where a Space tells it to."""
+    if block:  # stop on `kill` as on Ctrl-C, which deletes visitors' photos
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     return app.launch(
         server_name=host,
         server_port=port,

@@ -7,7 +7,7 @@ from tryon.backbones import Frame
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.scene import CLOTHES, SPECK, WORK_SIZE, Scene
 from tryon.backbones.lite.underlay import coverage, underlay
-from tryon.imaging import Array, Box, blur, distance_to, grow, mix, size_of
+from tryon.imaging import Array, Box, blur, distance_to, grow, mix, signed_distance, size_of
 from tryon.perception.heads import Label
 
 DEPTH = layout.EDGE * WORK_SIZE[0] / layout.COLUMNS  # a mask's 1, in working pixels
@@ -18,11 +18,14 @@ def render(scene: Scene, dressing: Array) -> Frame:
     """`dressing` is (CHANNELS, ROWS, COLUMNS). Pixels that nothing covers or uncovers stay the photo's own."""
     fields = np.stack([cv2.resize(blur(field, 0.7), WORK_SIZE, interpolation=cv2.INTER_CUBIC) for field in dressing])
     cloth, skin, other = DEPTH * fields[[layout.CLOTH, layout.SKIN, layout.OTHER]]
+    # The overall exposure is only a guess, and a shopper needs the garment's own colour.
+    exposure = np.median(fields[layout.SHADING][cloth >= min(0, cloth.max())])
+    fields[layout.SHADING] -= exposure - np.clip(exposure, -0.05, 0.05)
     old = _removed(scene, cloth, other)
     cloth, skin, other = _snapped(scene, old, cloth, skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
-    at = (np.dstack(fields[:2]) + 1) * len(scene.straps) / 2 - 0.5
+    at = (np.dstack([fields[0], fields[1]]) + 1) * len(scene.straps) / 2 - 0.5
     bare = np.where(old, coverage(skin), scene.labels == Label.SKIN)
     straps = cv2.remap(scene.straps, at, None, cv2.INTER_LINEAR) * blur(bare, 0.7)
     return _composite(scene, fields, under, erased, np.maximum(coverage(cloth), straps) * scene.behind)
@@ -54,8 +57,10 @@ def _snapped(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) 
     cloth = cloth + on_skin * (-np.maximum(skin, other) - 1).clip(0, 8)
     wrist = blur(scene.labels == Label.HAND, 9) + 0.5 * blur(scene.labels == Label.SKIN, 6)
     skin = np.maximum(skin + 45 * np.minimum(wrist, 0.3), -DEPTH)
-    skin = np.minimum(np.maximum(skin, np.minimum(skin + 3, cloth + 4)), from_outline - 1)
-    other = np.minimum(other + 2, from_outline - 1)
+    skin = np.maximum(skin, np.minimum(skin + 3, cloth + 4))
+    # What the old garment hid is slimmer and smoother than it was.
+    within = blur(signed_distance(~background), 5) - 3 * (1 - np.minimum(4 * blur(bare, 6), 1))
+    skin, other = np.minimum(skin, within), np.minimum(other + 2, within)
     cloth = np.minimum(cloth + 2 * blur(old, 2), REACH - distance_to(~background))
     return blur(cloth, 1.5), blur(skin, 2), blur(other, 2)
 
