@@ -1,0 +1,28 @@
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from tryon.evaluation import measures
+from tryon.perception.heads import Label
+
+
+def test_ghost_and_spill_count_their_own_regions():
+    labels = np.zeros((512, 384), int)
+    labels[100:300, 100:300], labels[300:400, 100:300] = Label.UPPER, Label.SKIN
+    before = measures.Seen(np.zeros((512, 384, 3), np.uint8), labels, 100, torch.ones(4, 8, 6), torch.ones(4))
+    after = replace(before, pixels=before.pixels.copy())
+    assert (measures.ghost(before, after), measures.spill(before, after), before.bareness) == (1, 0, 1 / 3)
+    after.pixels[90:200, 90:310] = 50
+    assert (measures.ghost(before, after), measures.spill(before, after)) == (0.5, 0)
+    after.pixels[:] = 50
+    assert (measures.ghost(before, after), measures.spill(before, after), measures.colour_gap(before, after)) == (
+        0,
+        1,
+        50,
+    )
+
+
+def test_realism_is_near_zero_only_for_a_like_set():
+    real, like = torch.randn(2, 200, 64, generator=torch.Generator().manual_seed(0))
+    assert abs(measures.realism(real, like)) < 0.02 < 0.5 < measures.realism(real, like + 0.5)
