@@ -28,10 +28,8 @@ class Seen:
     def of(cls, photo: Array, perception: Perception) -> "Seen":
         subject = perception.look(photo, Box(0, 0, *size_of(photo)))
         neck = subject.joints[Joint.NECK, 1] / len(photo) * SIZE[1]
-        summary = perception.encoder(subject.pixels)[1]
-        return cls(
-            resize(photo, SIZE), resize(subject.shares, SIZE).argmax(-1), neck, subject.features.cpu(), summary.cpu()
-        )
+        labels = resize(subject.shares, SIZE).argmax(-1)
+        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.summary.cpu())
 
     @property
     def top(self) -> Array:

@@ -28,9 +28,10 @@ def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired:
     for i, (person, own) in enumerate(tqdm(pairs, "swaps")):
         j = (i + 1) % len(pairs)
         try:
-            result = model(person, pairs[j][1], "upper", seed=i)
+            swap = model.prepare(person, pairs[j][1], "upper")
+            result = model.generate(swap, seed=i)
             if paired:
-                dressed = model(person, pairs[j][1], "upper", steps=30, oano=False, seed=i).image
+                dressed = model.generate(swap, steps=30, oano=False, seed=i).image
                 back = model.prepare(dressed, own, "upper")
                 for name, (steps, oano) in VARIANTS.items():
                     distances[name].append(
@@ -40,7 +41,7 @@ def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired:
             tqdm.write(f"{person.name}: {error}")
             continue
         cases.append((real[i], _seen(result, model), real[j]))
-        pictures.append([real[i].pixels, read_pixels(pairs[j][1]), cases[-1][1].pixels])
+        pictures.append([real[i].pixels, swap.request.garment, cases[-1][1].pixels])
     if len(cases) < 2:
         raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
 

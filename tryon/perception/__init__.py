@@ -26,6 +26,7 @@ class Subject:
     box: Box
     pixels: Array  # (H, W, 3) bytes
     features: Tensor  # (384, H/14, W/14)
+    summary: Tensor  # (384,): the class token
     shares: Array  # (h, w, len(Label)): the probability of each label
     joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
 
@@ -93,7 +94,7 @@ class Perception:
 
     def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
         pixels = box.cut(photo, size)
-        features, _ = self.encoder(pixels)
+        features, summary = self.encoder(pixels)
         with precision(self.device, self.dtype):
             labels, skin, logits = self.heads.person(features[None], self._tensor(pixels))
         shares = label_shares(labels, skin)[0].permute(1, 2, 0).contiguous().cpu().numpy()
@@ -104,7 +105,7 @@ class Perception:
         if joints[Joint.NECK, 2] > SEEN:
             scale = len(shares) / box.height
             _correct_by_height(shares, (joints[Joint.NECK, 1] - box.top) * scale, torso_length(joints) * scale)
-        return Subject(box, pixels, features, shares, joints)
+        return Subject(box, pixels, features, summary, shares, joints)
 
     def cutout(self, photo: Array) -> Cutout | None:
         """The garment in a photo; None if nothing stands out."""

@@ -27,3 +27,12 @@ class Encoder:
         pixels = torch.from_numpy((picture - MEAN) / DEVIATION).to(self.device, self.dtype)
         tokens = self.model(rearrange(pixels, "h w c -> 1 c h w")).last_hidden_state[0].float()
         return rearrange(tokens[1:], "(h w) c -> c h w", h=len(picture) // PATCH), tokens[0]
+
+
+def stored_features(features: Tensor) -> Tensor:
+    """(C, h, w) features as stored: (h, w, C) in float16."""
+    return features.permute(1, 2, 0).half()
+
+
+def loaded_features(features: Tensor) -> Tensor:
+    return features.permute(0, 3, 1, 2).float()

@@ -43,14 +43,5 @@ def draw(table: Table, count: int) -> Table:
     return take(table, torch.randint(length(table), (count,)))
 
 
-def stored_features(features: Tensor) -> Tensor:
-    """(C, h, w) features as stored: (h, w, C) in float16."""
-    return features.permute(1, 2, 0).half()
-
-
-def loaded_features(features: Tensor) -> Tensor:
-    return features.permute(0, 3, 1, 2).float()
-
-
 def _tensor(value: Array | Tensor) -> Tensor:
     return value.cpu() if isinstance(value, Tensor) else torch.from_numpy(np.array(value))

@@ -1,4 +1,4 @@
-"""The garment photo as a texture: no backdrop can leak into the result, because none is left."""
+"""The garment photo as a texture, with its backdrop painted over so that it does not show in the result."""
 
 import cv2
 import numpy as np

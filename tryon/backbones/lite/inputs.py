@@ -7,17 +7,17 @@ from torch import Tensor
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
 from tryon.imaging import resize
 from tryon.perception import Cutout, Subject
-from tryon.perception.encoder import Encoder
+from tryon.perception.encoder import Encoder, stored_features
 
 
 def person_inputs(subject: Subject) -> dict[str, Tensor]:
     """Features (24, 18, 384) and RGB bytes (128, 96, 3). No labels and no joints."""
     pixels = torch.from_numpy(resize(subject.pixels, (COLUMNS, ROWS)))
-    return {"person_features": subject.features.permute(1, 2, 0).half(), "person_pixels": pixels}
+    return {"person_features": stored_features(subject.features), "person_pixels": pixels}
 
 
 def garment_inputs(cutout: Cutout, encoder: Encoder) -> dict[str, Tensor]:
     """Features (16, 16, 384) and RGBA bytes (128, 128, 4)."""
     rgba = np.dstack([cutout.pixels, (255 * cutout.alpha).round().astype(np.uint8)])
     pixels = torch.from_numpy(resize(rgba, (GARMENT_SIDE, GARMENT_SIDE)))
-    return {"garment_features": encoder(cutout.pixels)[0].permute(1, 2, 0).half(), "garment_pixels": pixels}
+    return {"garment_features": stored_features(encoder(cutout.pixels)[0]), "garment_pixels": pixels}

@@ -36,5 +36,11 @@ def light_of(pixels: Array) -> Array:
     return GAIN * np.log(pixels.mean(-1, dtype=np.float32) + FLARE)
 
 
-def lit(pixels: Array, gain: Array) -> Array:
-    return (pixels + FLARE) * np.exp(gain / GAIN)[..., None] - FLARE
+def lit(pixels: Array, gain: Array, tint: Array | float = 1.0) -> Array:
+    """`tint` scales the gain for each colour channel."""
+    return (pixels + FLARE) * np.exp(gain[..., None] * tint / GAIN) - FLARE
+
+
+def in_pixels(coordinates: Array, window: Array) -> Array:
+    """COORDINATES as pixel indices of a square picture of the garment's window."""
+    return (coordinates + 1) * len(window) / 2 - 0.5

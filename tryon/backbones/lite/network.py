@@ -95,7 +95,7 @@ class DressingNetwork(nn.Module):
 
     def encode(self, inputs: dict[str, Tensor]) -> Conditions:
         """`inputs` is a batch of person_inputs, garment_inputs and the text encoder's output."""
-        person, garment = (inputs[f"{name}_features"].permute(0, 3, 1, 2).float() / 2 for name in ("person", "garment"))
+        person, garment = (encoder.loaded_features(inputs[f"{name}_features"]) / 2 for name in ("person", "garment"))
         fine = self.person_pixels(2 * signed(inputs["person_pixels"]))
         middle = self.person_middle(scaled(self.person_features(person), MIDDLE) + self.person_down(fine))
         rgba = F.avg_pool2d(signed(inputs["garment_pixels"]), 2)

@@ -25,7 +25,7 @@ def render(scene: Scene, dressing: Array) -> Frame:
     cloth, skin, other = _snapped(scene, old, cloth, skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
-    at = (np.dstack([fields[0], fields[1]]) + 1) * len(scene.straps) / 2 - 0.5
+    at = layout.in_pixels(np.dstack([fields[0], fields[1]]), scene.straps)
     bare = np.where(old, coverage(skin), scene.labels == Label.SKIN)
     straps = cv2.remap(scene.straps, at, None, cv2.INTER_LINEAR) * blur(bare, 0.7)
     return _composite(scene, fields, under, erased, np.maximum(coverage(cloth), straps) * scene.behind)
@@ -85,7 +85,7 @@ def _composite(scene: Scene, fields: Array, under: Array, erased: Array, cover: 
         return cv2.warpAffine(field, move, size_of(part), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def layer(x: Array, y: Array) -> Array:
-        at = enlarged((np.dstack([x, y]) + 1) * len(scene.cloth) / 2 - 0.5)
+        at = enlarged(layout.in_pixels(np.dstack([x, y]), scene.cloth))
         return cv2.remap(scene.cloth, at, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
 
     body, *limbs = fields[layout.COORDINATES].reshape(3, 2, *cover.shape)

@@ -42,7 +42,7 @@ def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) ->
     body = distance_to(~bare & (cloth < 0))
     edge = distance_to(~bare)
     gain = tone + 0.12 - 0.55 * np.exp(-body / 5) - 0.45 * np.exp(-edge / 4)
-    painted = (colour + layout.FLARE) * np.exp(blur(gain, 1)[..., None] * SHADOW_TINT / layout.GAIN) - layout.FLARE
+    painted = layout.lit(colour, blur(gain, 1), SHADOW_TINT)
     real &= scene.labels != Label.FACE
     error = spread((scene.pixels - painted).clip(-50, 50), real)
     grain = blur(np.random.default_rng(0).standard_normal(tone.shape, np.float32), 0.7) * 0.015

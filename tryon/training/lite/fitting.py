@@ -13,10 +13,11 @@ from torch.nn import functional as F
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
 from tryon.imaging import signed_distance
 from tryon.layers import grid, sample, signed
+from tryon.perception.encoder import loaded_features
 from tryon.perception.framing import SEEN, SHOULDERS
 from tryon.perception.heads import ARMS, Label
 from tryon.training.lite.skeleton import BONE, body_coordinates, completed
-from tryon.training.tables import Table, loaded_features
+from tryon.training.tables import Table
 
 KNOTS = 8
 LOW = torch.tensor([[-0.8, -0.4], [-0.35, -0.3], [-0.35, -0.3]])  # each part's range of (across, along)

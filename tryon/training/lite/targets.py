@@ -90,7 +90,7 @@ def _neckline_drop(at: Array, torso: Array, person: Array, product: Array) -> Ar
 
 
 def _read(product: Array, at: Array) -> Array:
-    places = ((at + 1) * layout.GARMENT_SIDE / 2 - 0.5).astype(np.float32)
+    places = layout.in_pixels(at, product).astype(np.float32)
     return cv2.remap(product, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 

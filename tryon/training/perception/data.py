@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tryon.perception.encoder import Encoder
+from tryon.perception.encoder import Encoder, stored_features
 from tryon.training import tables
 from tryon.training.perception.views import View, garment_views, street_views, studio_views
 from tryon.training.sources import Sources
@@ -21,7 +21,7 @@ def build(sources: Sources, folder: Path, encoder: Encoder) -> None:
     def rows(views: Views) -> Iterator[tables.Row]:
         for view in views(sources, np.random.default_rng(0)):
             features, summary = encoder(view["pixels"])
-            yield {**view, "features": tables.stored_features(features), "summary": summary}
+            yield {**view, "features": stored_features(features), "summary": summary}
 
     for name, views in VIEWS.items():
         tables.cached(folder / f"{name}-views.safetensors", partial(rows, views))

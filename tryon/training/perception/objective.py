@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from tryon import checkpoints
 from tryon.imaging import Array, resize, size_of
 from tryon.layers import grid, signed
+from tryon.perception.encoder import loaded_features
 from tryon.perception.heads import Heads, Label, joint_log_shares, label_shares
 from tryon.sheets import contact_sheet
 from tryon.training import tables
@@ -44,10 +45,8 @@ class PerceptionObjective(Objective):
         return people | {f"garment_{name}": column for name, column in garments.items()}
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
-        labels, skin, joints = self.model.person(
-            tables.loaded_features(batch["features"]), _recoloured(batch["pixels"])
-        )
-        features, pixels = tables.loaded_features(batch["garment_features"]), _recoloured(batch["garment_pixels"])
+        labels, skin, joints = self.model.person(loaded_features(batch["features"]), _recoloured(batch["pixels"]))
+        features, pixels = loaded_features(batch["garment_features"]), _recoloured(batch["garment_pixels"])
         mask, kind = self.model.garment(features, batch["garment_summary"], pixels)
         studio = (batch["joints"][..., 2] > 0).any(1)
         shares = labels.softmax(1)
@@ -68,7 +67,7 @@ class PerceptionObjective(Objective):
         rows, scores = [], {}
         for name in ("street", "studio"):
             held = self.held[name]
-            inputs = tables.loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
+            inputs = loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
             labels = label_shares(*model.person(*inputs)[:2]).argmax(1).cpu()
             rows.append([tinted(p.numpy(), q.numpy()) for p, q in zip(held["pixels"][:10], labels, strict=False)])
             if name == "street":
@@ -76,7 +75,7 @@ class PerceptionObjective(Objective):
                     found, true = labels.clamp(max=Label.SKIN) == label, held["labels"] == label
                     scores[f"{label.name.lower()} IoU"] = float((found & true).sum() / (found | true).sum())
         held = self.held["garments"]
-        features, pixels = tables.loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
+        features, pixels = loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
         masks = (model.garment(features, held["summary"].to(device), pixels)[0] > 0).long().cpu()
         rows.append([tinted(p.numpy(), 2 * q.numpy()) for p, q in zip(held["pixels"][:10], masks, strict=False)])
         return contact_sheet(rows), scores
