@@ -1,7 +1,13 @@
 """The Hugging Face Space's entry."""
 
-from tryon import TryOn
-from tryon.ui import build_app, launch
+import os
+from importlib import import_module
+
+# ZeroGPU provides `spaces`, which must be imported before anything starts CUDA.
+GPU = import_module("spaces").GPU if os.getenv("SPACES_ZERO_GPU") else None
 
 if __name__ == "__main__":
-    launch(build_app(TryOn.load()))
+    from tryon import TryOn
+    from tryon.ui import build_app, launch
+
+    launch(build_app(TryOn.load(), gpu=GPU))

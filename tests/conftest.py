@@ -31,3 +31,44 @@ def person():
 def garment():
     """A pale blue shirt with long sleeves."""
     return EXAMPLES / "garments" / "oxford-shirt.jpg"
+
+
+@pytest.fixture(scope="session")
+def oracle():
+    return Path(__file__).parent / "flux" / "oracle"
+
+
+@pytest.fixture(scope="session")
+def mini(oracle):
+    """The files of a miniature FLUX, as arguments of TryOn.load."""
+    return {"base": oracle / "mini-fill", "adapter": oracle / "mini-lora.safetensors"}
+
+
+@pytest.fixture(scope="session")
+def flux(mini):
+    return TryOn.load("flux", device="cpu", safety_filter=False, **mini)
+
+
+@pytest.fixture(scope="session")
+def drawings(oracle):
+    """A person and a garment in which perception finds nobody."""
+    return oracle / "cases" / "top" / "person.png", oracle / "cases" / "top" / "garment.png"
+
+
+@pytest.fixture(scope="session")
+def classifier(tmp_path_factory):
+    """Saves a tiny image classifier that gives every picture the same logits."""
+    import torch
+    from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessorPil
+
+    def save(**logits):
+        folder = tmp_path_factory.mktemp("classifier")
+        shape = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "intermediate_size": 8}
+        model = ViTForImageClassification(ViTConfig(**shape, id2label=dict(enumerate(logits)))).requires_grad_(False)
+        model.classifier.weight.zero_()
+        model.classifier.bias.copy_(torch.tensor(list(logits.values())))
+        model.save_pretrained(folder)
+        ViTImageProcessorPil().save_pretrained(folder)
+        return folder
+
+    return save

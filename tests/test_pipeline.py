@@ -9,11 +9,8 @@ import torch
 from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
-from tryon.backbones import Frame
-from tryon.imaging import Box
 from tryon.oano import OANO
 from tryon.photos import read_pixels
-from tryon.sampler import schedule, seeded_noise
 
 CHEST = np.s_[380:600, 215:365]
 FACE = np.s_[70:205, 235:310]
@@ -131,36 +128,6 @@ def test_a_sideways_person_is_refused(model, person, garment):
 def test_a_garment_in_the_persons_place_is_refused(model, garment):
     with pytest.raises(TryOnError, match="No person"):
         model(garment, garment)
-
-
-class TwoStreams:
-    """A backbone shaped like FLUX: two streams, guidance, a whole frame of its own size, no need of a subject."""
-
-    name, default_steps, default_guidance = "toy", 20, 30.0
-
-    def encode(self, request):
-        return request
-
-    def noise_shape(self, request):
-        return 2, 16, 8, 6
-
-    def start(self, request, noise, steps):
-        self.noise = noise
-        return noise, schedule(steps, 2)
-
-    def velocity(self, request, latents, sigma):
-        return (latents - request.guidance) / sigma
-
-    def decode(self, request, latents):
-        return Frame(latents[0, :3].permute(1, 2, 0).round().byte().numpy(), Box(0, 0, *request.person.shape[1::-1]))
-
-
-def test_the_pipeline_serves_another_backbone(model):
-    blank, backbone = Image.new("RGB", (61, 83)), TwoStreams()
-    result = TryOn(backbone, model.perception)(blank, blank, "dress", seed=5, guidance=7)
-    assert (result.steps, result.oano, result.raw.size, result.image.size) == (20, False, (6, 8), (61, 83))
-    assert (np.asarray(result.image) == 7).all()
-    assert torch.equal(backbone.noise, seeded_noise((2, 16, 8, 6), 5))
 
 
 @pytest.mark.parametrize(("module", "heavy"), [("tryon.cli", "torch"), ("tryon.pipeline", "gradio")])

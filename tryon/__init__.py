@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from tryon.errors import TryOnError
 
 if TYPE_CHECKING:
-    from tryon.pipeline import Result, TryOn
+    from tryon.pipeline import TryOn
+    from tryon.result import Result
 
 __all__ = ["Result", "TryOn", "TryOnError"]
 

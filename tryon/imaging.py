@@ -13,9 +13,9 @@ def size_of(picture: Array) -> Size:
     return picture.shape[1], picture.shape[0]
 
 
-def resize(picture: Array, size: Size) -> Array:
-    shrinking = size[0] < picture.shape[1]
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+def resize(picture: Array, size: Size, nearest: bool = False) -> Array:
+    smooth = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR
+    return cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if nearest else smooth)
 
 
 def blur(picture: Array, sigma: float) -> Array:
@@ -87,6 +87,12 @@ class Box:
     @property
     def size(self) -> Size:
         return self.width, self.height
+
+    def within(self, frame: "Box", size: Size) -> "Box":
+        """The same window on a picture of `frame` that is `size` large."""
+        x, y = size[0] / frame.width, size[1] / frame.height
+        middle = self.left + self.width / 2 - frame.left, self.top + self.height / 2 - frame.top
+        return Box.around(x * middle[0], y * middle[1], x * self.width, y * self.height)
 
     def overlap(self, size: Size) -> tuple[tuple[slice, slice], tuple[slice, slice]]:
         """The part shared with a picture of `size`: as an index of the picture, and of the box."""

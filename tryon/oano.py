@@ -10,6 +10,8 @@ from tryon import checkpoints
 from tryon.errors import TryOnError
 from tryon.layers import Residual, scaled, zeroed
 
+DRAFT_SIGMA, DRAFT_RANK = 0.9, 8  # of the closed-form start
+
 
 class OANO(nn.Module):
     """x'_T = U Σ' Vᵀ + residual. Untrained, it returns the noise that it is given.
@@ -62,6 +64,17 @@ class OANO(nn.Module):
         module = cls(**settings["shape"])
         module.load_state_dict(tensors)
         return module.eval().requires_grad_(False)
+
+
+def closed_form_start(noise: Tensor, draft: Tensor, others: Tensor) -> Tensor:
+    """Stands in for a trained OANO: latents at DRAFT_SIGMA, as in image-to-image.
+
+    Each channel of the `draft` (1, C, H, W) is cut to its leading singular components, which hold its layout and
+    colours but not its faults of detail. The `others` are the remaining streams' own latents.
+    """
+    u, s, vh = torch.linalg.svd(draft.cpu(), full_matrices=False)  # small matrices are quicker there
+    outline = u[..., :DRAFT_RANK] * s[..., None, :DRAFT_RANK] @ vh[..., :DRAFT_RANK, :]
+    return torch.cat([outline.to(noise.device), others]).lerp(noise, DRAFT_SIGMA)
 
 
 def _attend(attention: nn.MultiheadAttention, queries: Tensor, context: Tensor) -> Tensor:

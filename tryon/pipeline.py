@@ -4,53 +4,31 @@ photos -> perception -> instruction -> encode -> noise -> OANO -> sampler -> dec
 """
 
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from math import inf
 from pathlib import Path
 from typing import Any
 
 import torch
 from PIL import Image
+from torch import Tensor
 
-from tryon import checkpoints
 from tryon.backbones import Backbone, Frame, Request
-from tryon.backbones.lite import Lite
-from tryon.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
-from tryon.imaging import Array
+from tryon.imaging import Array, size_of
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.oano import OANO
-from tryon.perception import Cutout, Perception
-from tryon.photos import Photo, provenance, read_pixels, save_png
-from tryon.sampler import sample, seeded_noise
-from tryon.settings import MODELS, Settings, random_seed
-
-
-@dataclass(frozen=True)
-class Result:
-    image: Image.Image  # the size of the person photo; untouched pixels are the photo's own
-    raw: Image.Image  # the model's frame before pasting back
-    model: str
-    instruction: str
-    category: str
-    steps: int
-    oano: bool
-    seed: int
-    timings: dict[str, float]  # seconds, by stage
-
-    def __post_init__(self) -> None:
-        self.image.info.update(provenance(self.settings).items())
-
-    @property
-    def settings(self) -> dict[str, object]:
-        """What it takes, with the two photos, to make this picture again."""
-        return {name: getattr(self, name) for name in ("model", "instruction", "category", "steps", "oano", "seed")}
-
-    def save(self, path: str | Path) -> None:
-        """Write a PNG that records the settings."""
-        save_png(self.image, Path(path))
+from tryon.paste import paste_back
+from tryon.perception import Perception
+from tryon.photos import Photo, read_pixels
+from tryon.result import Result
+from tryon.safety import SafetyFilter
+from tryon.sampler import euler_steps, seeded_noise
+from tryon.settings import MIN_STEPS, Settings, random_seed
 
 
 @dataclass(frozen=True)
@@ -63,9 +41,19 @@ class Prepared:
 
 
 class TryOn:
-    def __init__(self, backbone: Backbone[Any], perception: Perception, oano: OANO | None = None) -> None:
+    def __init__(
+        self,
+        backbone: Backbone[Any],
+        perception: Perception,
+        oano: OANO | None = None,
+        drafter: "TryOn | None" = None,
+        safety_filter: SafetyFilter | None = None,
+    ) -> None:
+        """With no trained `oano`, the OANO switch starts from the `drafter`'s try-on."""
         self.backbone, self.perception, self.device = backbone, perception, perception.device
         self.oano = oano.to(self.device) if oano else None
+        self.drafter, self.safety_filter = drafter, safety_filter
+        self.default_steps = MIN_STEPS if oano else backbone.default_steps
 
     @classmethod
     def load(
@@ -76,16 +64,18 @@ class TryOn:
         dtype: torch.dtype | None = None,
         weights: str | Path | None = None,
         oano_weights: str | Path | None = None,
+        base: str | Path | None = None,
+        adapter: str | Path | None = None,
+        safety_filter: bool | str | Path = True,
+        memory: float | None = None,
+        quantization: str | None = None,
+        compile: bool = False,
     ) -> "TryOn":
-        """`weights` and `oano_weights` are files from `tryon train`, in place of the shipped ones."""
-        if model not in MODELS:
-            raise TryOnError(f"The model must be one of {', '.join(MODELS)}, not {model!r}.")
-        if weights is None:  # the shipped OANO suits the shipped weights only
-            oano_weights = oano_weights or checkpoints.SHIPPED / "oano.safetensors"
-        oano = OANO.load(oano_weights, Lite.name) if oano_weights else None
-        device = torch.device(device or default_device())
-        perception = Perception(device, dtype or fastest_dtype(device))
-        return cls(Lite(perception.encoder, Path(weights) if weights else None), perception, oano)
+        """`weights` is for lite, `oano_weights` for either model, and the rest of the files and options for flux."""
+        from tryon.loading import FluxChoices, load
+
+        flux = FluxChoices(base, adapter, safety_filter, memory, quantization, compile)
+        return load(model, device, dtype, weights, oano_weights, flux)
 
     def __call__(
         self,
@@ -99,77 +89,124 @@ class TryOn:
         guidance: float | None = None,
     ) -> Result:
         """The person wearing the garment. Bad input raises TryOnError, whose message names the cause."""
-        Settings(category, prompt, steps, oano, seed)
+        Settings(category, prompt, steps, oano, seed, guidance)
         return self.generate(self.prepare(person, garment, category, prompt, guidance), steps, oano, seed)
 
     @torch.inference_mode()
     def prepare(
         self, person: Photo, garment: Photo, category: str = "auto", prompt: str = "", guidance: float | None = None
     ) -> Prepared:
-        Settings(category, prompt)
+        Settings(category, prompt, guidance=guidance)
         if guidance is None:
             guidance = self.backbone.default_guidance
         elif self.backbone.default_guidance is None:
             raise TryOnError(f"The {self.backbone.name} model has no guidance setting.")
         timings: dict[str, float] = {}
-        with self._timed(timings, "photos"):
+        with self._stage(timings, "photos"):
             photo, product = read_pixels(person, "person"), read_pixels(garment, "garment")
-        with self._timed(timings, "perception"):
+        with self._stage(timings, "perception"):
             subject, cutout = self.perception.subject(photo), self.perception.cutout(product)
-        category = _category_of(cutout) if category == "auto" else category
-        request = Request(photo, product, subject, cutout, category, build_instruction(category, prompt), guidance)
-        with self._timed(timings, "encode"):
+        guessed = category == "auto" and (cutout is None or cutout.kind not in CATEGORIES)
+        if category == "auto":
+            category = cutout.category if cutout else "upper"
+        instruction = build_instruction(category, prompt)
+        request = Request(photo, product, subject, cutout, category, guessed, instruction, guidance)
+        with self._stage(timings, "encode"):
             encoded = self.backbone.encode(request)
         return Prepared(request, encoded, timings)
 
-    @torch.inference_mode()
     def generate(
         self, prepared: Prepared, steps: int | None = None, oano: bool | None = None, seed: int | None = None
     ) -> Result:
+        (result,) = self.stream(prepared, steps, oano, seed, every=inf)
+        assert isinstance(result, Result)
+        return result
+
+    @torch.inference_mode()
+    def stream(
+        self,
+        prepared: Prepared,
+        steps: int | None = None,
+        oano: bool | None = None,
+        seed: int | None = None,
+        every: float = 1.0,
+    ) -> Iterator[Image.Image | Result]:
+        """A preview after each `every` seconds of sampling, then the result."""
         Settings(steps=steps, oano=oano, seed=seed)
         backbone, request, encoded, timings = self.backbone, prepared.request, prepared.encoded, dict(prepared.timings)
-        steps = int(steps or backbone.default_steps)
+        steps = int(steps or self.default_steps)
         oano = bool(self.oano if oano is None else oano)
         seed = random_seed() if seed is None else int(seed)
 
-        noise = seeded_noise(backbone.noise_shape(encoded), seed).to(self.device)
-        if oano:
-            if self.oano is None:
-                raise TryOnError("No OANO is loaded for these weights: give its file, or turn OANO off.")
-            with self._timed(timings, "oano"):
-                noise = self.oano(noise, backbone.outfit(encoded))
-        with self._timed(timings, "sampling"):
-            latents = sample(partial(backbone.velocity, encoded), *backbone.start(encoded, noise, steps))
+        with self._stage(timings, "oano" if oano else "noise"):
+            latents, sigmas, start = self._start(prepared, steps, oano, seed)
+        with self._stage(timings, "sampling"):
+            shown = time.perf_counter()
+            for done, step in enumerate(euler_steps(partial(backbone.velocity, encoded), latents, sigmas), 1):
+                if done < steps and time.perf_counter() - shown >= every:
+                    preview = self._decode(encoded, step.clean)
+                    if self._is_clear(request, preview):
+                        yield Image.fromarray(preview.pixels)
+                    shown = time.perf_counter()
+        with self._stage(timings, "decode"):
+            frame = self._decode(encoded, step.latents)
+        with self._stage(timings, "paste"):
+            image = paste_back(request.person, frame, request.subject, self.perception)
+        if self.safety_filter:
+            with self._stage(timings, "filter"):
+                if not self._is_clear(request, frame, image):
+                    raise TryOnError("The content filter withheld this result: try other photos, or another seed.")
+        settings = backbone.name, request.instruction, request.category, steps, oano, seed
+        yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start)
+
+    def _start(self, prepared: Prepared, steps: int, oano: bool, seed: int) -> tuple[Tensor, Tensor, str | None]:
+        """The first latents, the sigmas, and what stood in for a trained OANO."""
+        noise = seeded_noise(self.backbone.noise_shape(prepared.encoded), seed).to(self.device)
+        draft, name = None, None
+        if oano and self.oano:
+            noise = self.oano(noise, self.backbone.outfit(prepared.encoded))
+        elif oano:
+            draft, source = self._draft(prepared.request, seed)
+            name = f"closed-form (untrained), from {source}"
+        return *self.backbone.start(prepared.encoded, noise, steps, draft), name
+
+    def _draft(self, request: Request, seed: int) -> tuple[Array, str]:
+        if self.drafter is None:
+            raise TryOnError("No OANO is loaded for these weights: give its file, or turn OANO off.")
+        try:
+            encoded = self.drafter.backbone.encode(request)
+        except TryOnError:  # the drafter's limits are not this backbone's
+            return request.person, "the person photo"
+        draft = self.drafter.generate(Prepared(request, encoded, {}), seed=seed)
+        return read_pixels(draft.image), f"{draft.model}'s draft"
+
+    def _decode(self, encoded: Any, latents: Tensor) -> Frame:
         if not latents.isfinite().all():
             raise TryOnError("The model's numbers overflowed: load it with dtype=torch.float32.")
-        with self._timed(timings, "decode"):
-            frame = backbone.decode(encoded, latents)
-        with self._timed(timings, "paste"):
-            image = paste_back(request.person, frame)
-        raw = Image.fromarray(frame.pixels)
-        return Result(image, raw, backbone.name, request.instruction, request.category, steps, oano, seed, timings)
+        return self.backbone.decode(encoded, latents)
+
+    def _is_clear(self, request: Request, frame: Frame, *others: Image.Image) -> bool:
+        """The filter also sees the subject from close up, since it misses a small figure in a wide photo."""
+        if self.safety_filter is None:
+            return True
+        pictures = [Image.fromarray(frame.pixels), *others]
+        if request.subject:
+            window = request.subject.box.within(frame.box, size_of(frame.pixels))
+            pictures.append(Image.fromarray(window.cut(frame.pixels, window.size)))
+        return self.safety_filter.clears(pictures)
 
     @contextmanager
-    def _timed(self, timings: dict[str, float], stage: str) -> Iterator[None]:
+    def _stage(self, timings: dict[str, float], name: str) -> Iterator[None]:
         start = time.perf_counter()
-        yield
+        try:
+            yield
+        except torch.OutOfMemoryError as error:
+            traceback.clear_frames(error.__traceback__)  # they hold the failed stage's tensors
+            torch.cuda.empty_cache()
+            raise TryOnError(
+                "The GPU ran out of memory: close other programs that use it, try a smaller person photo, "
+                "or load the model again so that it plans for the memory that is free."
+            ) from None
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        timings[stage] = time.perf_counter() - start
-
-
-def paste_back(photo: Array, frame: Frame) -> Image.Image:
-    """The photo, at its own size, with the frame in its place."""
-    image = Image.fromarray(photo)
-    image.paste(
-        Image.fromarray(frame.pixels).resize(frame.box.size, Image.Resampling.LANCZOS), (frame.box.left, frame.box.top)
-    )
-    return image
-
-
-def _category_of(cutout: Cutout | None) -> str:
-    if cutout is None or cutout.kind not in CATEGORIES:
-        raise TryOnError(
-            "The garment photo does not seem to show a top, a bottom or a dress: if it does, set the category."
-        )
-    return cutout.kind
+        timings[name] = time.perf_counter() - start

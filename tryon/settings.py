@@ -2,16 +2,18 @@
 
 import secrets
 from dataclasses import dataclass
-from numbers import Integral
+from numbers import Integral, Real
 
 from tryon.errors import TryOnError
 from tryon.instruction import CATEGORIES
 
-MODELS = ("auto", "lite")
+MODELS = ("auto", "lite", "flux")
+QUANTIZATIONS = {"nf4": "bitsandbytes", "fp8": "torchao"}  # each with the package that it needs
 CHOICES = ("auto", *CATEGORIES)
 MIN_STEPS, MAX_STEPS = 6, 30
 MAX_SEED = 2**32 - 1
 MAX_PROMPT = 300
+MAX_GUIDANCE = 100
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Settings:
     steps: int | None = None
     oano: bool | None = None
     seed: int | None = None
+    guidance: float | None = None
 
     def __post_init__(self) -> None:
         if self.category not in CHOICES:
@@ -33,6 +36,8 @@ class Settings:
             raise TryOnError(f"The oano setting must be true or false, not {self.oano!r}.")
         _check_whole("number of steps", self.steps, MIN_STEPS, MAX_STEPS)
         _check_whole("seed", self.seed, 0, MAX_SEED)
+        if self.guidance is not None and not (isinstance(self.guidance, Real) and 0 <= self.guidance <= MAX_GUIDANCE):
+            raise TryOnError(f"The guidance must be a number from 0 to {MAX_GUIDANCE}, not {self.guidance!r}.")
 
 
 def random_seed() -> int:

@@ -18,6 +18,7 @@ class Request:
     subject: Subject | None  # what perception found; a backbone that cannot do without it refuses
     cutout: Cutout | None
     category: str
+    guessed: bool  # the category was left to perception, which saw no top, bottom or dress
     instruction: str
     guidance: float | None
 
@@ -28,6 +29,7 @@ class Frame:
 
     pixels: Array  # (h, w, 3) bytes
     box: Box  # the part, which lies within the photo
+    redrawn: bool = False  # the frame covers the photo, and even what did not change was drawn anew
 
 
 class Backbone(Protocol[Encoded]):
@@ -48,8 +50,11 @@ class Backbone(Protocol[Encoded]):
     def outfit(self, encoded: Encoded) -> Tensor:
         """(streams, D, h, w) features of person and garment, laid out like the latents, for OANO."""
 
-    def start(self, encoded: Encoded, noise: Tensor, steps: int) -> tuple[Tensor, Tensor]:
-        """The first latents, and the steps + 1 sigmas that lead from them to 0."""
+    def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
+        """The first latents, and the steps + 1 sigmas that lead from them to 0.
+
+        `draft` is a rough try-on to start from. Only a backbone that was given a drafter gets one.
+        """
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor: ...
 

@@ -66,10 +66,11 @@ def data(args: Namespace) -> None:
     from tryon.training.sources import Sources
 
     device = default_device()
+    encoder = Encoder.load(device, fastest_dtype(device))
     if args.target == "lite":
-        lite.build(Sources(args.photos), args.out, Perception(device, fastest_dtype(device), args.perception))
+        lite.build(Sources(args.photos), args.out, Perception(encoder, args.perception))
     else:
-        perception.build(Sources(args.photos), args.out, Encoder(device, fastest_dtype(device)))
+        perception.build(Sources(args.photos), args.out, encoder)
 
 
 def train(args: Namespace) -> None:

@@ -1,13 +1,13 @@
 """`tryon serve` and `tryon run`."""
 
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _SubParsersAction
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer, _SubParsersAction
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tryon.errors import TryOnError
-from tryon.settings import CHOICES, MAX_STEPS, MIN_STEPS, MODELS, Settings, random_seed
+from tryon.settings import CHOICES, MAX_STEPS, MIN_STEPS, MODELS, QUANTIZATIONS, Settings, random_seed
 
 if TYPE_CHECKING:
     from tryon.pipeline import TryOn
@@ -31,6 +31,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("--steps", type=int, help=f"{MIN_STEPS} to {MAX_STEPS}")
     parser.add_argument("--oano", action=BooleanOptionalAction, help="optimise the starting noise")
     parser.add_argument("--seed", type=int, help="default: a random one")
+    parser.add_argument("--guidance", type=float, help="for flux; default: 30")
     add_model_options(parser)
 
 
@@ -38,12 +39,29 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument("--model", default="auto", choices=MODELS)
     parser.add_argument("--weights", type=Path, help="a file from `tryon train lite`")
     parser.add_argument("--oano-weights", type=Path, help="a file from `tryon train oano`")
+    flux = parser.add_argument_group("flux")
+    flux.add_argument("--base", help="a FLUX.1-Fill folder or Hub id")
+    flux.add_argument("--adapter", help="a two-branch LoRA: a file, a Hub id or HUB_ID/FILE; default: OmniTry's")
+    flux.add_argument(
+        "--safety-filter",
+        action=BooleanOptionalAction,
+        default=True,
+        help="without it, FLUX's licence requires that you review each result before anyone sees it",
+    )
+    add_memory_option(flux)
+    flux.add_argument("--quantization", choices=QUANTIZATIONS, help="lossy: nf4 saves memory, fp8 time")
+    flux.add_argument("--compile", action="store_true", help="faster after a slow first picture")
+
+
+def add_memory_option(parser: _ActionsContainer) -> None:
+    parser.add_argument("--memory", type=float, metavar="GB", help="GPU memory to plan for; default: what is free")
 
 
 def load_model(args: Namespace) -> "TryOn":
     from tryon.pipeline import TryOn
 
-    return TryOn.load(args.model, weights=args.weights, oano_weights=args.oano_weights)
+    options = "weights", "oano_weights", "base", "adapter", "safety_filter", "memory", "quantization", "compile"
+    return TryOn.load(args.model, **{name: getattr(args, name) for name in options})
 
 
 def serve(args: Namespace) -> None:
@@ -59,24 +77,28 @@ def run(args: Namespace) -> int:
     from tryon.photos import open_photo
 
     seed = random_seed() if args.seed is None else args.seed
-    settings = Settings(args.category, args.prompt, args.steps, args.oano, seed)
+    settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)
     targets = output_paths(args.out, args.person, args.garments)
     person = open_photo(args.person, "person")
     model, failed = None, False
     for path, target in zip(args.garments, targets, strict=True):
-        name = ""
         try:
             garment = open_photo(path, "garment")
-            model = model or load_model(args)
-            name = f"{path.name}: " if len(targets) > 1 else ""
+        except TryOnError as error:
+            print(error, file=sys.stderr)
+            failed = True
+            continue
+        model = model or load_model(args)
+        try:
             result = model(person, garment, **asdict(settings))
         except TryOnError as error:
-            print(f"{name}{error}", file=sys.stderr)
+            print(f"{path.name}: {error}" if len(targets) > 1 else error, file=sys.stderr)
             failed = True
             continue
         target.parent.mkdir(parents=True, exist_ok=True)
         result.save(target)
-        print(f"{target}: {result.category}, {result.steps} steps, OANO {'on' if result.oano else 'off'}, seed {seed}")
+        oano = result.start or ("on" if result.oano else "off")
+        print(f"{target}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
     return int(failed)
 
 

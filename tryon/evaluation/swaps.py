@@ -11,7 +11,8 @@ from tryon.errors import TryOnError
 from tryon.evaluation import measures
 from tryon.evaluation.measures import Seen
 from tryon.photos import read_pixels
-from tryon.pipeline import Result, TryOn
+from tryon.pipeline import TryOn
+from tryon.result import Result
 from tryon.sheets import contact_sheet
 
 VARIANTS = {"6 steps, OANO": (6, True), "6 steps": (6, False), "30 steps": (30, False)}

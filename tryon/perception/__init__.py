@@ -16,6 +16,7 @@ from tryon.perception.encoder import PATCH, Encoder
 from tryon.perception.framing import SEEN, find_joints, torso_length, upper_body_box
 from tryon.perception.heads import GARMENT_SIZE, KINDS, PERSON_SIZE, Heads, Joint, Label, label_shares
 
+OVERVIEW = 300  # patches in a look at the whole photo
 BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
 
 
@@ -60,24 +61,22 @@ class Cutout:
     pixels: Array  # (224, 224, 3) bytes: the garment on BACKDROP
     alpha: Array  # (224, 224) in 0..1
     kind: str  # one of KINDS
+    category: str  # the likeliest kind that can be worn
 
 
 class Perception:
-    def __init__(self, device: torch.device, dtype: torch.dtype, weights: Path | None = None) -> None:
-        self.device, self.dtype = device, dtype
+    def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
+        self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
         self.heads = Heads()
         self.heads.load_state_dict(
             checkpoints.load(weights or checkpoints.SHIPPED / "perception.safetensors", "perception")[0]
         )
-        self.heads.to(device).eval().requires_grad_(False)
-        self.encoder = Encoder(device, dtype)
+        self.heads.to(self.device).eval().requires_grad_(False)
 
     def subject(self, photo: Array) -> Subject | None:
         """The most prominent person, framed from crown to mid-thigh; None if there is nobody."""
         width, height = size_of(photo)
-        cell = (width * height / 300) ** 0.5
-        columns, rows = (int(np.clip(round(side / cell), 6, 48)) for side in (width, height))
-        seen = self.look(photo, Box(0, 0, width, height), (columns * PATCH, rows * PATCH))
+        seen, cell = self.overview(photo), (width * height / OVERVIEW) ** 0.5
         body = largest_region(seen.shares[..., Label.BACKGROUND] < 0.5)
         x, y, w, h = np.array(cv2.boundingRect(body.astype(np.uint8))) * np.tile(
             np.divide((width, height), size_of(body)), 2
@@ -91,6 +90,12 @@ class Perception:
             return None
         framed = self.look(photo, upper_body_box(seen.joints))
         return framed if framed.is_person else None
+
+    def overview(self, photo: Array) -> Subject:
+        width, height = size_of(photo)
+        cell = (width * height / OVERVIEW) ** 0.5
+        columns, rows = (int(np.clip(round(side / cell), 6, 48)) for side in (width, height))
+        return self.look(photo, Box(0, 0, width, height), (columns * PATCH, rows * PATCH))
 
     def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
         pixels = box.cut(photo, size)
@@ -133,7 +138,7 @@ class Perception:
         alpha = small.cut(mask.astype(np.float32), GARMENT_SIZE, cv2.BORDER_CONSTANT)
         box = Box(*(round(value * scale) for value in (small.left, small.top, small.width, small.height)))
         pixels = mix(np.asarray(BACKDROP), box.cut(photo, GARMENT_SIZE), alpha).round().astype(np.uint8)
-        return Cutout(box, pixels, alpha, KINDS[int(kind.argmax())])
+        return Cutout(box, pixels, alpha, KINDS[int(kind.argmax())], KINDS[int(kind[0, :-1].argmax())])
 
     def _tensor(self, pixels: Array) -> Tensor:
         return signed(torch.from_numpy(pixels)[None].to(self.device))

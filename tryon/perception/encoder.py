@@ -15,12 +15,14 @@ MEAN, DEVIATION = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 5
 
 
 class Encoder:
-    def __init__(self, device: torch.device, dtype: torch.dtype) -> None:
-        self.device, self.dtype = device, dtype
+    def __init__(self, model: Dinov2Model, device: torch.device) -> None:
+        self.model, self.device, self.dtype = model.to(device).requires_grad_(False), device, model.dtype
+
+    @classmethod
+    def load(cls, device: torch.device, dtype: torch.dtype) -> "Encoder":
         plain_is_faster = device.type == "cpu" and dtype == torch.bfloat16
         attention = "eager" if plain_is_faster else "sdpa"
-        model = Dinov2Model.from_pretrained(NAME, dtype=dtype, attn_implementation=attention)
-        self.model = model.to(device).requires_grad_(False)
+        return cls(Dinov2Model.from_pretrained(NAME, dtype=dtype, attn_implementation=attention), device)
 
     def __call__(self, picture: Array) -> tuple[Tensor, Tensor]:
         """An (H, W, 3) byte picture gives patch features (384, H/14, W/14) and the class token (384,)."""

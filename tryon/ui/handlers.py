@@ -1,23 +1,21 @@
 """What the page's buttons and the API's endpoints do."""
 
-import html
 from collections.abc import Iterator
-from contextlib import contextmanager
 
-import gradio as gr
 from PIL import Image
 
-from tryon.errors import TryOnError
 from tryon.instruction import CATEGORIES, build_instruction
-from tryon.pipeline import TryOn
-from tryon.settings import MIN_STEPS, Settings
+from tryon.photos import open_photo
+from tryon.result import Result
+from tryon.settings import MIN_STEPS, Settings, random_seed
+from tryon.ui.worker import Job, Work, plain_errors
 
 Record = dict[str, object]
 
 
 class Handlers:
-    def __init__(self, model: TryOn) -> None:
-        self.model = model
+    def __init__(self, work: Work) -> None:
+        self.work = work
 
     def tryon(
         self,
@@ -28,11 +26,20 @@ class Handlers:
         steps: int | None = None,
         oano: bool | None = None,
         seed: int | None = None,
-    ) -> tuple[Image.Image, Record]:
+        guidance: float | None = None,
+    ) -> Iterator[tuple[Image.Image | None, Record | None]]:
         """Dress the person in the garment. Returns a PNG and its settings."""
-        with _plain_errors():
-            result = self.model(person, garment, category, prompt or "", steps, oano, seed)
-        return result.image, result.settings
+        with plain_errors():
+            job = _job(person, garment, [Settings(category, prompt or "", steps, oano, seed, guidance)])
+        previewed = False
+        try:
+            for made in self.work(job):
+                previewed = not isinstance(made, Result)
+                yield (made.image, made.settings) if isinstance(made, Result) else (made, None)
+        except Exception:
+            if previewed:  # else the last preview would stay on the page, as if it were the result
+                yield None, None
+            raise
 
     def compare(
         self,
@@ -45,14 +52,13 @@ class Handlers:
         right_steps: int = MIN_STEPS,
         right_oano: bool = True,
         seed: int | None = None,
+        guidance: float | None = None,
     ) -> tuple[Image.Image, Record, Image.Image, Record]:
         """Two try-ons from the same noise. Returns the left PNG, its settings, the right PNG and its settings."""
-        with _plain_errors():
-            for steps, oano in ((left_steps, left_oano), (right_steps, right_oano)):
-                Settings(steps=steps, oano=oano, seed=seed)
-            prepared = self.model.prepare(person, garment, category, prompt or "")
-            left = self.model.generate(prepared, left_steps, left_oano, seed)
-            right = self.model.generate(prepared, right_steps, right_oano, left.seed)
+        seed, sides = random_seed() if seed is None else seed, ((left_steps, left_oano), (right_steps, right_oano))
+        with plain_errors():
+            job = _job(person, garment, [Settings(category, prompt or "", *side, seed, guidance) for side in sides])
+        left, right = (made for made in self.work(job) if isinstance(made, Result))
         return left.image, left.settings, right.image, right.settings
 
 
@@ -63,10 +69,5 @@ def instruction_for(category: str, prompt: str, latest: Record | None = None) ->
     return build_instruction(category, prompt or "")
 
 
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    """Gradio shows an error's message as HTML, and a message may quote a file name."""
-    try:
-        yield
-    except TryOnError as error:
-        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+def _job(person: str, garment: str, sides: list[Settings]) -> Job:
+    return Job(open_photo(person, "person"), open_photo(garment, "garment"), sides)

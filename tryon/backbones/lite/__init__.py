@@ -16,6 +16,7 @@ from tryon.backbones.lite.scene import Scene, prepare_scene
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
 from tryon.errors import TryOnError
+from tryon.imaging import Array
 from tryon.perception.encoder import Encoder
 from tryon.sampler import schedule
 
@@ -40,6 +41,10 @@ class Lite:
         self.text = TextEncoder(self.device)
 
     def encode(self, request: Request) -> Encoded:
+        if request.guessed:
+            raise TryOnError(
+                "The garment photo does not seem to show a top, a bottom or a dress: if it does, set the category."
+            )
         if request.subject is None:
             raise TryOnError("No person was found in the person photo: use one that shows the head and upper body.")
         if not request.subject.is_upright:
@@ -66,7 +71,7 @@ class Lite:
     def outfit(self, encoded: Encoded) -> Tensor:
         return encoded.conditions.outfit.float()
 
-    def start(self, encoded: Encoded, noise: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+    def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
         return noise, schedule(steps, SHIFT)
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:

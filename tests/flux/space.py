@@ -1,0 +1,40 @@
+"""Runs app.py under the real `spaces` package, with a stand-in for ZeroGPU's scheduler and no GPU.
+
+With a base and an adapter as arguments, the model is that FLUX on the CPU. Each event is printed as a line.
+"""
+
+import os
+import runpy
+import sys
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from zero_gpu import zero
+
+from tryon import TryOn, TryOnError
+from tryon.backbones.flux.files import Files
+from tryon.ui import worker
+
+say = partial(print, flush=True)
+
+
+def schedule(*, duration, **_):
+    say("reserved", duration.seconds)
+    return SimpleNamespace(allowToken="", nvidiaIndex=0, nvidiaUUID="", idle=False)
+
+
+def no_secret(_):
+    raise TryOnError("There is no token.")
+
+
+zero.client.schedule = schedule
+zero.client.startup_report = lambda: say("registered")
+zero.client.allow = lambda _: say("forked", os.getpid() != MAIN)
+zero.client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
+MAIN, worker.PREVIEW_SECONDS = os.getpid(), 0
+if sys.argv[1:]:
+    TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)
+else:
+    Files.check = no_secret
+runpy.run_path(Path(__file__).parents[2] / "app.py", run_name="__main__")

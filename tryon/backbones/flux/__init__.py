@@ -1,0 +1,77 @@
+"""Frozen FLUX.1-Fill with a two-branch LoRA. Person and garment are both denoised, and the person is the result."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from diffusers import AutoencoderKL
+from torch import Tensor
+from torch.nn import functional as F
+
+from tryon.backbones import Frame, Request
+from tryon.backbones.flux.canvas import canvas_size, garment_canvas, person_canvas
+from tryon.backbones.flux.streams import Streams
+from tryon.backbones.flux.text import Text, TextEncoder
+from tryon.errors import TryOnError
+from tryon.imaging import Array, Box, Size, size_of
+from tryon.layers import signed
+from tryon.oano import DRAFT_SIGMA, closed_form_start
+from tryon.sampler import schedule
+
+CHANNELS = 16
+
+
+@dataclass(frozen=True)
+class Encoded:
+    latents: Tensor  # (2, 16, H/8, W/8): the person's and the garment's canvas
+    text: Text
+    guidance: float
+    photo_size: Size
+
+
+class Flux:
+    name = "flux"
+    default_steps = 20
+    default_guidance: float | None = 30.0
+
+    def __init__(self, streams: Streams, vae: AutoencoderKL, text: TextEncoder) -> None:
+        self.streams, self.vae, self.text = streams, vae, text
+
+    def encode(self, request: Request) -> Encoded:
+        assert request.guidance is not None
+        size = canvas_size(size_of(request.person))
+        canvases = person_canvas(request.person, size), garment_canvas(request.garment, size)
+        latents = torch.cat([self._latent(canvas) for canvas in canvases])
+        return Encoded(latents, self.text(request.instruction), request.guidance, size_of(request.person))
+
+    def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
+        return tuple(encoded.latents.shape)
+
+    def outfit(self, encoded: Encoded) -> Tensor:
+        """(2, 32, H/32, W/32): each stream's own picture, then the other's."""
+        return F.avg_pool2d(torch.cat([encoded.latents, encoded.latents.flip(0)], 1), 4, ceil_mode=True)
+
+    def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
+        tokens = noise[0, 0].numel() // 4
+        shift = math.exp(0.5 + 0.65 * (tokens - 256) / 3840)  # FLUX's rule, for one stream
+        if draft is None:
+            return noise, schedule(steps, shift)
+        drafted = self._latent(person_canvas(draft, canvas_size(encoded.photo_size)))
+        return closed_form_start(noise, drafted, encoded.latents[1:]), schedule(steps, shift, DRAFT_SIGMA)
+
+    def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:
+        return self.streams(latents, encoded.latents, encoded.text, sigma, encoded.guidance)
+
+    def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
+        unscaled = latents[:1] / self.vae.config.scaling_factor + self.vae.config.shift_factor
+        picture = self.vae.decode(unscaled.to(self.vae.dtype)).sample[0].float()
+        if not picture.isfinite().all():
+            raise TryOnError("The VAE's numbers overflowed: load the model in bfloat16 or float32.")
+        pixels = (127.5 * (picture + 1)).round().clamp(0, 255).byte().permute(1, 2, 0).contiguous()
+        return Frame(pixels.cpu().numpy(), Box(0, 0, *encoded.photo_size), redrawn=True)
+
+    def _latent(self, pixels: Array) -> Tensor:
+        """The posterior's mode, so that it does not depend on the seed."""
+        picture = signed(torch.from_numpy(pixels)[None].to(self.vae.device)).contiguous()
+        latent = self.vae.encode(picture.to(self.vae.dtype)).latent_dist.mode().float()
+        return (latent - self.vae.config.shift_factor) * self.vae.config.scaling_factor

@@ -1,0 +1,98 @@
+"""The two-branch LoRA: one branch for the person's stream and one for the garment's, at scale 1."""
+
+import re
+from collections.abc import Mapping
+from itertools import product
+from pathlib import Path
+from statistics import mode
+
+import torch
+from peft import LoraConfig, inject_adapter_in_model
+from peft.tuners.lora import LoraLayer
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from tryon.errors import TryOnError
+
+PERSON, GARMENT = "vtryon_lora", "garment_lora"
+KEY = re.compile(rf"(?P<layer>.+)\.lora_(?P<half>[AB])\.(?P<branch>{PERSON}|{GARMENT})\.weight")
+Branch = dict[str, tuple[Tensor, Tensor]]  # a layer's name: its A (rank, in) and B (out, rank)
+Adapter = dict[str, Branch]
+
+
+def read_adapter(path: Path, transformer: nn.Module) -> Adapter:
+    """`transformer` may be weightless."""
+    try:
+        return parse_adapter(load_file(path), transformer, f"The adapter {path.name}")
+    except SafetensorError as error:
+        raise TryOnError(f"The adapter {path} is damaged, or is not a safetensors file.") from error
+
+
+def parse_adapter(tensors: Mapping[str, Tensor], transformer: nn.Module, name: str = "The adapter") -> Adapter:
+    """Both branches, on the same layers: a pair that one of them lacks is zero. Any key that does not fit is named."""
+
+    def refuse(keys: list[str], fault: str) -> None:
+        if keys:
+            more = f" and {len(keys) - 5} more" if len(keys) > 5 else ""
+            raise TryOnError(f"{name} has {fault}: {', '.join(sorted(keys)[:5])}{more}.")
+
+    linears = {path: layer for path, layer in transformer.named_modules() if isinstance(layer, nn.Linear)}
+    keys = {key: match for key in tensors if (match := KEY.fullmatch(key)) and match["layer"] in linears}
+    refuse(
+        [key for key in tensors if key not in keys], f"unknown keys (it needs LAYER.lora_A.{PERSON}.weight and so on)"
+    )
+    refuse([b for b in (PERSON, GARMENT) if all(match["branch"] != b for match in keys.values())], "no weights for")
+    rank = mode(min(tensor.shape, default=0) for tensor in tensors.values())
+
+    def shape(layer: str, half: str) -> tuple[int, int]:
+        return (rank, linears[layer].in_features) if half == "A" else (linears[layer].out_features, rank)
+
+    wanted = {key: shape(match["layer"], match["half"]) for key, match in keys.items()}
+    misshapen = [f"{k} is {tuple(tensors[k].shape)}, not {wanted[k]}" for k in keys if tensors[k].shape != wanted[k]]
+    refuse(misshapen, "misshapen keys")
+    partners = [key_of(m["layer"], "B" if m["half"] == "A" else "A", m["branch"]) for m in keys.values()]
+    refuse([key for key in partners if key not in tensors], "half a pair, and lacks")
+
+    adapter: Adapter = {PERSON: {}, GARMENT: {}}
+    for branch, layer in product(adapter, sorted({match["layer"] for match in keys.values()})):
+        a, b = (tensors.get(key_of(layer, half, branch), torch.zeros(shape(layer, half))) for half in "AB")
+        adapter[branch][layer] = a, b
+    return adapter
+
+
+def key_of(layer: str, half: str, branch: str) -> str:
+    return f"{layer}.lora_{half}.{branch}.weight"
+
+
+def attach(transformer: nn.Module, adapter: Adapter) -> None:
+    """Add both branches as PEFT adapters."""
+    for name, branch in adapter.items():
+        rank = len(next(iter(branch.values()))[0])
+        config = LoraConfig(r=rank, lora_alpha=rank, target_modules="|".join(map(re.escape, branch)))
+        vars(transformer).pop("peft_config", None)  # else PEFT warns that a second adapter may be a mistake
+        inject_adapter_in_model(config, transformer, name, low_cpu_mem_usage=True)
+        for path, (a, b) in branch.items():
+            layer = transformer.get_submodule(path)
+            assert isinstance(layer, LoraLayer)
+            _set(layer, name, a, b)
+
+
+def merge(module: nn.Module) -> None:
+    """Fold the person's branch into the weights, and keep the garment's as its difference from that.
+
+    The person's pass then runs on plain layers, and the garment's on a LoRA of twice the rank.
+    """
+    for layer in [m for m in module.modules() if isinstance(m, LoraLayer) and PERSON in m.lora_A]:
+        base = layer.get_base_layer()
+        a, b = layer.lora_A.pop(PERSON).weight, layer.lora_B.pop(PERSON).weight
+        merged = torch.addmm(base.weight.float(), b.float(), a.float())
+        base.weight = nn.Parameter(merged.to(base.weight.dtype), requires_grad=False)
+        both = torch.cat([layer.lora_A[GARMENT].weight, a]), torch.cat([layer.lora_B[GARMENT].weight, -b], 1)
+        _set(layer, GARMENT, *both)
+
+
+def _set(layer: LoraLayer, branch: str, a: Tensor, b: Tensor) -> None:
+    base = layer.get_base_layer().weight
+    for half, weight in ((layer.lora_A, a), (layer.lora_B, b)):
+        half[branch].weight = nn.Parameter(weight.to(base.device, base.dtype), requires_grad=False)

@@ -1,0 +1,179 @@
+"""Where FLUX's weights are, and fetching them. Whatever can go wrong with that is found before it starts."""
+
+import json
+import logging
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+import huggingface_hub as hub
+from huggingface_hub.errors import (
+    GatedRepoError,
+    HfHubHTTPError,
+    LocalEntryNotFoundError,
+    RemoteEntryNotFoundError,
+    RepositoryNotFoundError,
+)
+from huggingface_hub.utils import httpx
+
+from tryon.errors import TryOnError
+
+BASE = "black-forest-labs/FLUX.1-Fill-dev"
+ADAPTER = "Kunbyte/OmniTry/omnitry_v1_unified.safetensors"
+MODELS = ("transformer", "vae", "text_encoder", "text_encoder_2")
+TOKENIZERS = ("tokenizer", "tokenizer_2")
+# The repository's root holds the transformer and the VAE a second time.
+NEEDED = [f"{folder}/*.{kind}" for folder in MODELS for kind in ("json", "safetensors")] + [
+    f"{t}/*" for t in TOKENIZERS
+]
+HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+SPARE = 10**9  # bytes of disk to leave free
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Files:
+    """`base` is a folder or a Hub id. `adapter` is a file, a folder or Hub id that holds one, or HUB_ID/FILE."""
+
+    base: str = BASE
+    adapter: str = ADAPTER
+
+    def on_disk(self) -> bool:
+        return bool(self._local_base() and self._local_adapter())
+
+    def check(self) -> None:
+        """Raise unless all that is missing can be fetched, and has room."""
+        missing = 0
+        if not self._local_base():
+            if Path(self.base).is_dir():
+                raise TryOnError(f"The base {self.base} lacks files: it needs {', '.join(MODELS + TOKENIZERS)}, whole.")
+            if not HUB_ID.fullmatch(self.base):
+                raise TryOnError(f"The base {self.base} is neither a folder nor a Hub id.")
+            with _explained(self.base):
+                hub.auth_check(self.base)
+                missing += _bytes_to_fetch(self.base, NEEDED)
+        if not self._local_adapter():
+            repo, name = self._hub_adapter()
+            with _explained(repo):
+                missing += _bytes_to_fetch(repo, [name])
+        if missing:
+            cache = Path(hub.constants.HF_HUB_CACHE)
+            cache.mkdir(parents=True, exist_ok=True)
+            if (free := shutil.disk_usage(cache).free) < missing + SPARE:
+                raise TryOnError(
+                    f"FLUX needs {(missing + SPARE) / 1e9:.0f} GB of disk, and {cache} has {free / 1e9:.0f} GB free: "
+                    "make room, or set HF_HOME to a folder on a larger disk."
+                )
+            log.warning("Downloading %.1f GB for FLUX to %s.", missing / 1e9, cache)
+
+    def transformer_config(self) -> Path:
+        if folder := self._local_base():
+            return folder / "transformer" / "config.json"
+        with _explained(self.base):
+            return Path(hub.hf_hub_download(self.base, "transformer/config.json"))
+
+    def adapter_file(self) -> Path:
+        if file := self._local_adapter():
+            return file
+        repo, name = self._hub_adapter()
+        with _explained(repo):
+            return Path(hub.hf_hub_download(repo, name))
+
+    def base_folder(self) -> Path:
+        with _explained(self.base):
+            return self._local_base() or Path(hub.snapshot_download(self.base, allow_patterns=NEEDED))
+
+    def _local_base(self) -> Path | None:
+        folder = Path(self.base) if Path(self.base).is_dir() else _snapshot(self.base)
+        return folder if folder and _is_whole(folder) else None
+
+    def _local_adapter(self) -> Path | None:
+        if Path(self.adapter).is_file():
+            return Path(self.adapter)
+        if Path(self.adapter).is_dir():
+            return Path(self.adapter) / self._only([path.name for path in Path(self.adapter).iterdir()])
+        repo, name = self._split_adapter()
+        found = list(folder.glob(name or "*.safetensors")) if (folder := _snapshot(repo)) else []
+        return found[0] if len(found) == 1 else None
+
+    def _hub_adapter(self) -> tuple[str, str]:
+        repo, name = self._split_adapter()
+        with _explained(repo):
+            names = hub.list_repo_files(repo)
+        if name and name not in names:
+            raise TryOnError(f"{repo} on Hugging Face has no file {name}.")
+        return repo, name or self._only(names)
+
+    def _split_adapter(self) -> tuple[str, str]:
+        parts = (ADAPTER if ADAPTER.startswith(f"{self.adapter}/") else self.adapter).split("/")
+        repo = "/".join(parts[:2])
+        if not HUB_ID.fullmatch(repo) or repo.endswith(".safetensors"):
+            raise TryOnError(f"The adapter {self.adapter} does not exist.")
+        return repo, "/".join(parts[2:])
+
+    def _only(self, names: list[str]) -> str:
+        names = sorted(name for name in names if name.endswith(".safetensors"))
+        if len(names) != 1:
+            raise TryOnError(f"The adapter {self.adapter} holds {len(names)} .safetensors files: name the file itself.")
+        return names[0]
+
+
+def _snapshot(repo: str) -> Path | None:
+    """The repository's folder in the Hub's cache, however little of it is there."""
+    cached = Path(hub.constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
+    main = cached / "refs" / "main"
+    return cached / "snapshots" / main.read_text() if main.is_file() else None
+
+
+def _is_whole(base: Path) -> bool:
+    """An interrupted download leaves some files out."""
+    for folder in (base / name for name in MODELS):
+        index = next(folder.glob("*.safetensors.index.json"), None)
+        shards = set(json.loads(index.read_text())["weight_map"].values()) if index else {"*model.safetensors"}
+        if not all(any(folder.glob(name)) for name in {"config.json", *shards}):
+            return False
+    vocabularies = "tokenizer/vocab.json", "tokenizer/merges.txt", "tokenizer_2/tokenizer.json"
+    saved_as_one = (base / "tokenizer/tokenizer.json").is_file()
+    needed = *vocabularies[2 * saved_as_one :], *(f"{name}/tokenizer_config.json" for name in TOKENIZERS)
+    return all((base / name).is_file() for name in needed)
+
+
+def _bytes_to_fetch(repo: str, patterns: list[str]) -> int:
+    folder = _snapshot(repo)
+    return sum(
+        file.size or 0
+        for file in hub.model_info(repo, files_metadata=True).siblings or []
+        if any(fnmatch(file.rfilename, p) for p in patterns) and not (folder and (folder / file.rfilename).exists())
+    )
+
+
+@contextmanager
+def _explained(repo: str) -> Iterator[None]:
+    page, login = f"https://huggingface.co/{repo}", "run `hf auth login`, or set HF_TOKEN (on a Space, as a secret)"
+    try:
+        yield
+    except GatedRepoError as error:
+        if hub.get_token() is None:
+            raise TryOnError(
+                f"{repo} needs a Hugging Face token: accept the licence at {page}, then {login}."
+            ) from None
+        if error.response.status_code == 401:
+            raise TryOnError(f"Hugging Face refused your token: make a new one, then {login}.") from None
+        raise TryOnError(
+            f"Your Hugging Face account has not accepted the licence of {repo}: accept it at {page}, "
+            "and let your token read gated repositories."
+        ) from None
+    except (RepositoryNotFoundError, RemoteEntryNotFoundError):
+        raise TryOnError(f"{repo} is not on this machine, and Hugging Face has no such model for your token.") from None
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        raise TryOnError(f"Hugging Face answered {status} for {repo}: try again later, or {login}.") from error
+    except (ConnectionError, LocalEntryNotFoundError, httpx.TransportError) as error:
+        raise TryOnError(
+            f"Hugging Face cannot be reached to fetch {repo}: connect to the internet, and unset HF_HUB_OFFLINE."
+        ) from error

@@ -1,0 +1,57 @@
+"""From FLUX's files to a backbone on its device."""
+
+from dataclasses import dataclass
+
+import torch
+from diffusers import AutoencoderKL, FluxTransformer2DModel
+from transformers import CLIPTextModel, T5EncoderModel
+
+from tryon.backbones.flux import Flux
+from tryon.backbones.flux.adapter import Adapter, attach, merge, read_adapter
+from tryon.backbones.flux.files import Files
+from tryon.backbones.flux.placement import Options, move_all_but, place
+from tryon.backbones.flux.streams import Streams
+from tryon.backbones.flux.text import TextEncoder, Tokenize, tokenizers_in
+from tryon.errors import TryOnError
+
+
+@dataclass(frozen=True)
+class Parts:
+    transformer: FluxTransformer2DModel
+    vae: AutoencoderKL
+    clip: CLIPTextModel
+    t5: T5EncoderModel
+    tokenizers: list[Tokenize]
+    adapter: Adapter
+
+
+def read_parts(files: Files, dtype: torch.dtype) -> Parts:
+    """In host memory. The adapter is checked against a weightless model before the base's weights are fetched."""
+    with torch.device("meta"):
+        weightless = FluxTransformer2DModel.from_config(FluxTransformer2DModel.load_config(files.transformer_config()))
+    if weightless.config.in_channels != 384:
+        raise TryOnError(f"The base {files.base} is not a FLUX Fill model.")
+    adapter = read_adapter(files.adapter_file(), weightless)
+    base = files.base_folder()
+    classes = {
+        "transformer": FluxTransformer2DModel,
+        "vae": AutoencoderKL,
+        "text_encoder": CLIPTextModel,
+        "text_encoder_2": T5EncoderModel,
+    }
+    transformer, vae, clip, t5 = (
+        model.from_pretrained(base / folder, dtype=dtype, use_safetensors=True).requires_grad_(False)
+        for folder, model in classes.items()
+    )
+    return Parts(transformer, vae, clip, t5, tokenizers_in(base), adapter)
+
+
+def assemble(parts: Parts, device: torch.device, options: Options) -> Flux:
+    transformer, t5 = parts.transformer, parts.t5
+    attach(transformer, parts.adapter)
+    blocks, text_blocks = [*transformer.transformer_blocks, *transformer.single_transformer_blocks], [*t5.encoder.block]
+    for model in (transformer, parts.vae, parts.clip, t5):
+        move_all_but(model, blocks + text_blocks, device)
+    place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options)
+    merge(transformer)
+    return Flux(Streams(transformer), parts.vae, TextEncoder(parts.clip, t5, parts.tokenizers, device))

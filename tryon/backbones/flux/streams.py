@@ -1,0 +1,101 @@
+"""One sampling step: the stock transformer runs on the garment, then on the person, who attends to the garment."""
+
+from threading import Lock
+
+import torch
+from diffusers import FluxTransformer2DModel
+from diffusers.models.embeddings import apply_rotary_emb
+from diffusers.models.transformers.transformer_flux import FluxAttention
+from einops import rearrange
+from peft.tuners.lora import LoraLayer
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from tryon.backbones.flux.adapter import GARMENT, PERSON
+from tryon.backbones.flux.text import T5_TOKENS, Text
+
+MASK_CHANNELS = 256  # Fill's mask of what to repaint, which stays empty
+
+
+class SharedAttention:
+    """The garment's pass leaves its image keys and values here, and the person's pass adds them to its own."""
+
+    def __init__(self) -> None:
+        self.garment: tuple[Tensor, ...] = ()
+
+    def __call__(
+        self,
+        attn: FluxAttention,
+        hidden_states: Tensor,
+        encoder_hidden_states: Tensor | None,
+        attention_mask: None,
+        image_rotary_emb: tuple[Tensor, Tensor],
+        is_garment: bool,
+    ) -> Tensor | tuple[Tensor, Tensor]:
+        """A double block gives text and image apart, and a single block gives them joined, text first."""
+        qkv = _heads(hidden_states, attn.heads, attn.to_q, attn.to_k, attn.to_v, attn.norm_q, attn.norm_k)
+        if encoder_hidden_states is not None:
+            layers = attn.add_q_proj, attn.add_k_proj, attn.add_v_proj, attn.norm_added_q, attn.norm_added_k
+            text = _heads(encoder_hidden_states, attn.heads, *layers)
+            qkv = [torch.cat(pair, 1) for pair in zip(text, qkv, strict=True)]
+        q, k, v = *(apply_rotary_emb(x, image_rotary_emb, sequence_dim=1) for x in qkv[:2]), qkv[2]
+        if is_garment:
+            self.garment = k[:, T5_TOKENS:], v[:, T5_TOKENS:]
+        else:
+            k, v = torch.cat([k, self.garment[0]], 1), torch.cat([v, self.garment[1]], 1)
+        q, k, v = (x.transpose(1, 2) for x in (q, k, v))
+        out = F.scaled_dot_product_attention(q, k, v).transpose(1, 2).flatten(2)
+        if encoder_hidden_states is None:
+            return out
+        return attn.to_out[0](out[:, T5_TOKENS:]), attn.to_add_out(out[:, :T5_TOKENS])
+
+
+class Streams:
+    def __init__(self, transformer: FluxTransformer2DModel) -> None:
+        """`transformer` carries the adapter, merged or not."""
+        self.transformer = transformer
+        self.layers = [layer for layer in transformer.modules() if isinstance(layer, LoraLayer)]
+        self.processors = {name: SharedAttention() for name in transformer.attn_processors}
+        transformer.set_attn_processor(dict(self.processors))
+        self.lock = Lock()  # the active adapter and the shared keys belong to one step at a time
+
+    def __call__(self, noisy: Tensor, clean: Tensor, text: Text, sigma: Tensor, guidance: float) -> Tensor:
+        """The velocity of the `noisy` latents (2, C, H, W), given the two photos' `clean` ones."""
+        rows, columns = noisy.shape[2] // 2, noisy.shape[3] // 2
+        tokens = rearrange([noisy, clean], "part s c (h y) (w x) -> s (h w) (part c y x)", y=2, x=2)
+        tokens = F.pad(tokens, (0, MASK_CHANNELS)).to(text.tokens.dtype)  # (2, N, 384)
+
+        def velocity(stream: int, adapter: str) -> Tensor:
+            for layer in self.layers:
+                layer.set_adapter(adapter, inference_mode=True)
+            ids = _position_ids(stream, rows, columns, noisy.device)
+            return self.transformer(
+                hidden_states=tokens[stream, None],
+                encoder_hidden_states=text.tokens,
+                pooled_projections=text.pooled,
+                timestep=sigma[None],
+                guidance=torch.full_like(sigma[None], guidance),
+                txt_ids=ids[:T5_TOKENS],
+                img_ids=ids[T5_TOKENS:],
+                joint_attention_kwargs={"is_garment": adapter == GARMENT},
+            ).sample
+
+        with self.lock:
+            try:
+                garment, person = velocity(1, GARMENT), velocity(0, PERSON)
+            finally:
+                for processor in self.processors.values():
+                    processor.garment = ()
+        return rearrange([person, garment], "s 1 (h w) (c y x) -> s c (h y) (w x)", h=rows, y=2, x=2).float()
+
+
+def _heads(x: Tensor, heads: int, *layers: nn.Module) -> list[Tensor]:
+    """Queries, keys and values, each (B, N, heads, D). `layers` are their projections, then the first two's norms."""
+    q, k, v = (layer(x).unflatten(-1, (heads, -1)) for layer in layers[:3])
+    return [layers[3](q), layers[4](k), v]
+
+
+def _position_ids(stream: int, rows: int, columns: int, device: torch.device) -> Tensor:
+    """(512 + N, 3). The garment lies to the person's right, and the two share one column."""
+    row, column = torch.arange(rows, device=device), torch.arange(columns, device=device) + stream * (columns - 1)
+    return F.pad(F.pad(torch.cartesian_prod(row, column), (0, 0, T5_TOKENS, 0)), (1, 0), value=stream)

@@ -1,0 +1,44 @@
+"""The content filter that FLUX's licence asks for. A picture passes only when the classifier has cleared it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import nn
+from transformers import AutoImageProcessor, AutoModelForImageClassification
+
+from tryon.errors import TryOnError
+
+NAME = "Falconsai/nsfw_image_detection"
+LABEL, THRESHOLD = "nsfw", 0.85
+
+
+class SafetyFilter:
+    def __init__(self, model: Any, processor: Any, device: torch.device) -> None:
+        labels = {name.lower(): int(index) for index, name in model.config.id2label.items()}
+        if LABEL not in labels:
+            raise TryOnError(f"The content filter {model.name_or_path} has no label {LABEL!r}, so it cannot be used.")
+        self.model: nn.Module = model.to(device).eval().requires_grad_(False)
+        self.processor, self.device, self.index = processor, device, labels[LABEL]
+
+    @classmethod
+    def load(cls, name: str | Path, device: torch.device) -> "SafetyFilter":
+        try:
+            model, loaded = AutoModelForImageClassification.from_pretrained(
+                name, use_safetensors=True, output_loading_info=True
+            )
+            processor = AutoImageProcessor.from_pretrained(name, backend="pil")
+        except (OSError, ValueError) as error:
+            raise TryOnError(
+                f"The content filter {name} could not be loaded, and FLUX does not run without it: "
+                "connect to the internet once, so that it can be fetched."
+            ) from error
+        if loaded["missing_keys"]:
+            raise TryOnError(f"The content filter {name} lacks some of its weights, so it cannot be used.")
+        return cls(model, processor, device)
+
+    def clears(self, pictures: list[Image.Image]) -> bool:
+        small = [picture.reduce(max(1, min(picture.size) // 448)) for picture in pictures]
+        pixels = self.processor(small, return_tensors="pt").pixel_values.to(self.device)
+        return bool((self.model(pixels).logits.softmax(-1)[:, self.index] < THRESHOLD).all())  # NaN is not below it
