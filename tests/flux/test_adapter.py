@@ -3,7 +3,7 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from tryon import TryOn, TryOnError
-from tryon.backbones.flux.adapter import GARMENT, PERSON, attach, key_of, merge, parse_adapter
+from tryon.backbones.flux.adapter import GARMENT, PERSON, Switch, attach, key_of, merge, parse_adapter
 from tryon.evaluation.random_weights import weightless_transformer
 
 DOUBLE = {"norm1.linear": (3072, 18432), "norm1_context.linear": (3072, 18432)}
@@ -32,8 +32,8 @@ def test_omnitrys_layout_fills_a_full_size_model():
     attach(transformer, parse_adapter(tensors, transformer))
     attached = {key: tensor.shape for key, tensor in transformer.state_dict().items() if "lora_" in key}
     assert attached == {key: tensor.shape for key, tensor in tensors.items()}
-    merge(transformer)
-    assert transformer.proj_out.lora_A[GARMENT].weight.shape == (32, 3072)
+    merge(transformer, Switch())
+    assert transformer.proj_out.down.shape == (32, 3072)
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from einops import rearrange
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.flux.canvas import MAX_AREA, canvas_size, garment_canvas, person_canvas
@@ -115,15 +115,15 @@ def test_bfloat16_stays_as_near_float32_as_the_baseline(flux, case, mini, device
 
 @cuda
 @pytest.mark.parametrize(("quantization", "package"), QUANTIZATIONS.items())
-def test_a_quantized_model_keeps_its_adapter(flux, case, mini, quantization, package):
+def test_a_quantized_model_keeps_its_adapter(flux, case, mini, quantization, package, tmp_path):
     pytest.importorskip(package)
-    device = "cuda"
+    save_file({key: 0 * value for key, value in load_file(mini["adapter"]).items()}, tmp_path / "zero.safetensors")
 
-    def loaded(kind):
-        return TryOn.load("flux", device=device, safety_filter=False, quantization=kind, **mini).backbone
+    def gap_with(**changes):
+        model = TryOn.load("flux", device="cuda", safety_filter=False, **mini | changes)
+        return first_velocity_gap(model.backbone, flux, case, "cuda")
 
-    exact, lossy = (first_velocity_gap(loaded(kind), flux, case, device) for kind in (None, quantization))
-    assert exact < lossy < 0.25
+    assert gap_with() < gap_with(quantization=quantization) < 0.7 * gap_with(adapter=tmp_path)
 
 
 def test_defaults_and_prompt(flux, drawings):

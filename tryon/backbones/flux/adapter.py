@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from statistics import mode
@@ -78,18 +79,37 @@ def attach(transformer: nn.Module, adapter: Adapter) -> None:
             _set(layer, name, a, b)
 
 
-def merge(module: nn.Module) -> None:
-    """Fold the person's branch into the weights, and keep the garment's as its difference from that.
+@dataclass
+class Switch:
+    """Which stream the merged layers serve."""
 
-    The person's pass then runs on plain layers, and the garment's on a LoRA of twice the rank.
-    """
-    for layer in [m for m in module.modules() if isinstance(m, LoraLayer) and PERSON in m.lora_A]:
-        base = layer.get_base_layer()
-        a, b = layer.lora_A.pop(PERSON).weight, layer.lora_B.pop(PERSON).weight
-        merged = torch.addmm(base.weight.float(), b.float(), a.float())
-        base.weight = nn.Parameter(merged.to(base.weight.dtype), requires_grad=False)
-        both = torch.cat([layer.lora_A[GARMENT].weight, a]), torch.cat([layer.lora_B[GARMENT].weight, -b], 1)
-        _set(layer, GARMENT, *both)
+    is_garment: bool = False
+
+
+class Merged(nn.Module):
+    """A layer with the person's branch folded into its weights, and the garment's kept as its difference from that."""
+
+    def __init__(self, layer: LoraLayer, switch: Switch) -> None:
+        super().__init__()
+        self.base, self.switch = layer.get_base_layer(), switch
+        a, b = layer.lora_A[PERSON].weight, layer.lora_B[PERSON].weight
+        merged = torch.addmm(self.base.weight.float(), b.float(), a.float())
+        self.base.weight = nn.Parameter(merged.to(a.dtype), requires_grad=False)
+        self.down = nn.Parameter(torch.cat([layer.lora_A[GARMENT].weight, a]), requires_grad=False)
+        self.up = nn.Parameter(torch.cat([layer.lora_B[GARMENT].weight, -b], 1), requires_grad=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.base(x)
+        if not self.switch.is_garment:
+            return y
+        return y.flatten(0, -2).addmm_(x.flatten(0, -2) @ self.down.T, self.up.T).view(y.shape)
+
+
+def merge(module: nn.Module, switch: Switch) -> None:
+    """Replace each PEFT layer in `module`."""
+    for name, layer in list(module.named_modules()):
+        if isinstance(layer, LoraLayer):
+            module.set_submodule(name, Merged(layer, switch))
 
 
 def _set(layer: LoraLayer, branch: str, a: Tensor, b: Tensor) -> None:

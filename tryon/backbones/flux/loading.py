@@ -7,7 +7,7 @@ from diffusers import AutoencoderKL, FluxTransformer2DModel
 from transformers import CLIPTextModel, T5EncoderModel
 
 from tryon.backbones.flux import Flux
-from tryon.backbones.flux.adapter import Adapter, attach, merge, read_adapter
+from tryon.backbones.flux.adapter import Adapter, Switch, attach, merge, read_adapter
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.placement import Options, move_all_but, place
 from tryon.backbones.flux.streams import Streams
@@ -47,11 +47,11 @@ def read_parts(files: Files, dtype: torch.dtype) -> Parts:
 
 
 def assemble(parts: Parts, device: torch.device, options: Options) -> Flux:
-    transformer, t5 = parts.transformer, parts.t5
+    transformer, t5, switch = parts.transformer, parts.t5, Switch()
     attach(transformer, parts.adapter)
     blocks, text_blocks = [*transformer.transformer_blocks, *transformer.single_transformer_blocks], [*t5.encoder.block]
     for model in (transformer, parts.vae, parts.clip, t5):
         move_all_but(model, blocks + text_blocks, device)
-    place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options)
-    merge(transformer)
-    return Flux(Streams(transformer), parts.vae, TextEncoder(parts.clip, t5, parts.tokenizers, device))
+    place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options, switch)
+    merge(transformer, switch)
+    return Flux(Streams(transformer, switch), parts.vae, TextEncoder(parts.clip, t5, parts.tokenizers, device))

@@ -8,7 +8,7 @@ import torch
 from diffusers.hooks import apply_group_offloading
 from torch import nn
 
-from tryon.backbones.flux.adapter import merge
+from tryon.backbones.flux.adapter import Switch, merge
 from tryon.errors import TryOnError
 from tryon.settings import QUANTIZATIONS
 
@@ -44,19 +44,24 @@ class Options:
 
 
 def place(
-    blocks: list[nn.Module], text_blocks: list[nn.Module], device: torch.device, room: float, options: Options
+    blocks: list[nn.Module],
+    text_blocks: list[nn.Module],
+    device: torch.device,
+    room: float,
+    options: Options,
+    switch: Switch,
 ) -> None:
     """Merge the transformer's `blocks` and keep as many as fit on the device. T5 runs seldom, so it comes last."""
     visitors = []
     for block in blocks:
-        merge(block.to(device))
+        merge(block.to(device), switch)
         if room < size_in_bytes(block):
             visitors.append(block.cpu())
             continue
         if options.quantization:
             _quantize(block, options.quantization)
         if options.compile:
-            block.compile(fullgraph=True, dynamic=True)
+            block.compile(fullgraph=True)
         room -= size_in_bytes(block)
     if room < sum(map(size_in_bytes, text_blocks)):
         visitors += text_blocks
@@ -82,7 +87,7 @@ def size_in_bytes(module: nn.Module) -> int:
 
 def _quantize(block: nn.Module, kind: str) -> None:
     """Only the frozen layers: the garment's LoRA keeps its precision."""
-    layers = {name: m for name, m in block.named_modules() if isinstance(m, nn.Linear) and "lora_" not in name}
+    layers = {name: m for name, m in block.named_modules() if isinstance(m, nn.Linear)}
     if kind == "fp8":
         from torchao.quantization import Float8DynamicActivationFloat8WeightConfig, PerRow, quantize_
 

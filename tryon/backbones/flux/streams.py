@@ -1,5 +1,7 @@
 """One sampling step: the stock transformer runs on the garment, then on the person, who attends to the garment."""
 
+from functools import partial
+from inspect import unwrap
 from threading import Lock
 
 import torch
@@ -11,7 +13,7 @@ from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.backbones.flux.adapter import GARMENT, PERSON
+from tryon.backbones.flux.adapter import GARMENT, PERSON, Switch
 from tryon.backbones.flux.text import T5_TOKENS, Text
 
 MASK_CHANNELS = 256  # Fill's mask of what to repaint, which stays empty
@@ -20,7 +22,8 @@ MASK_CHANNELS = 256  # Fill's mask of what to repaint, which stays empty
 class SharedAttention:
     """The garment's pass leaves its image keys and values here, and the person's pass adds them to its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, stock: bool) -> None:
+        self.stock = stock
         self.garment: tuple[Tensor, ...] = ()
 
     def __call__(
@@ -38,7 +41,11 @@ class SharedAttention:
             layers = attn.add_q_proj, attn.add_k_proj, attn.add_v_proj, attn.norm_added_q, attn.norm_added_k
             text = _heads(encoder_hidden_states, attn.heads, *layers)
             qkv = [torch.cat(pair, 1) for pair in zip(text, qkv, strict=True)]
-        q, k, v = *(apply_rotary_emb(x, image_rotary_emb, sequence_dim=1) for x in qkv[:2]), qkv[2]
+        if self.stock or torch.compiler.is_compiling():  # the compiler fuses this form, and has no complex numbers
+            q, k, v = *(apply_rotary_emb(x, image_rotary_emb, sequence_dim=1) for x in qkv[:2]), qkv[2]
+        else:
+            turns = torch.complex(*(part[:, None, ::2] for part in image_rotary_emb))
+            q, k, v = _turned(qkv[0], turns), _turned(qkv[1], turns), qkv[2]
         if is_garment:
             self.garment = k[:, T5_TOKENS:], v[:, T5_TOKENS:]
         else:
@@ -51,11 +58,13 @@ class SharedAttention:
 
 
 class Streams:
-    def __init__(self, transformer: FluxTransformer2DModel) -> None:
-        """`transformer` carries the adapter, merged or not."""
-        self.transformer = transformer
+    def __init__(self, transformer: FluxTransformer2DModel, switch: Switch | None = None) -> None:
+        """With a `switch`, the transformer's adapter is merged. Without, it runs as stock PEFT and diffusers do."""
+        self.transformer, self.switch = transformer, switch or Switch()
+        # Diffusers wraps `forward` in two walks over all modules, to rescale PEFT layers. A merged model has none.
+        self.forward = partial(unwrap(type(transformer).forward), transformer) if switch else transformer
         self.layers = [layer for layer in transformer.modules() if isinstance(layer, LoraLayer)]
-        self.processors = {name: SharedAttention() for name in transformer.attn_processors}
+        self.processors = {name: SharedAttention(stock=not switch) for name in transformer.attn_processors}
         transformer.set_attn_processor(dict(self.processors))
         self.lock = Lock()  # the active adapter and the shared keys belong to one step at a time
 
@@ -66,10 +75,11 @@ class Streams:
         tokens = F.pad(tokens, (0, MASK_CHANNELS)).to(text.tokens.dtype)  # (2, N, 384)
 
         def velocity(stream: int, adapter: str) -> Tensor:
+            self.switch.is_garment = adapter == GARMENT
             for layer in self.layers:
                 layer.set_adapter(adapter, inference_mode=True)
             ids = _position_ids(stream, rows, columns, noisy.device)
-            return self.transformer(
+            return self.forward(
                 hidden_states=tokens[stream, None],
                 encoder_hidden_states=text.tokens,
                 pooled_projections=text.pooled,
@@ -93,6 +103,11 @@ def _heads(x: Tensor, heads: int, *layers: nn.Module) -> list[Tensor]:
     """Queries, keys and values, each (B, N, heads, D). `layers` are their projections, then the first two's norms."""
     q, k, v = (layer(x).unflatten(-1, (heads, -1)) for layer in layers[:3])
     return [layers[3](q), layers[4](k), v]
+
+
+def _turned(x: Tensor, turns: Tensor) -> Tensor:
+    """The rotary embedding as one complex product, which moves half the bytes of the stock form."""
+    return torch.view_as_real(torch.view_as_complex(x.float().unflatten(-1, (-1, 2))) * turns).flatten(-2).to(x.dtype)
 
 
 def _position_ids(stream: int, rows: int, columns: int, device: torch.device) -> Tensor:
