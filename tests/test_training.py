@@ -10,14 +10,15 @@ from PIL import Image
 from tryon import TryOn, checkpoints
 from tryon.backbones.lite import layout
 from tryon.cli import main
+from tryon.evaluation.steering import LOOSE_AND_TUCKED
 from tryon.imaging import Box, resize, size_of
 from tryon.layers import grid, sample
 from tryon.perception.heads import Joint
 from tryon.photos import read_pixels
 from tryon.training import tables
-from tryon.training.lite import data
 from tryon.training.lite.alignment import align
 from tryon.training.lite.examples import Examples
+from tryon.training.lite.prompts import FRAMES, WORDINGS, Style
 from tryon.training.sources import BODY_25_JOINTS
 
 CLASSES = ["null", "hair", "top", "pants", "dress", "bag", "skin"]
@@ -36,7 +37,9 @@ def photos(model, examples, tmp_path_factory):
         (root / path).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(root / path)
 
-    people, garments = (sorted((examples / name).glob("*.jpg"))[:4] for name in ("people", "garments"))
+    people = sorted((examples / "people").glob("*.jpg"))[:4]
+    tops = "denim-jacket", "grey-sweatshirt", "leather-jacket", "oxford-shirt"
+    garments = [examples / "garments" / f"{name}.jpg" for name in tops]
     for n, (person, garment) in enumerate(zip(people, garments, strict=True)):
         dressed = np.array(model(person, garment, "upper", seed=0).image)
         for split in ("train", "val"):
@@ -50,6 +53,13 @@ def photos(model, examples, tmp_path_factory):
         write(photo, f"street/image/s{n}.png")
         write(resize(shares, size_of(photo)).argmax(-1).clip(max=6).astype(np.uint8), f"street/label/s{n}.png")
         write(read_pixels(garment), f"home-garments/shirt/h{n}.png")
+    for kind, name in (("pants", "blue-jeans"), ("skirt", "pleated-skirt"), ("dress", "floral-dress")):
+        garment = examples / "garments" / f"{name}.jpg"
+        write(read_pixels(garment), f"home-garments/{kind}/{name}.png")
+        write(
+            np.array(model(examples / "people" / "woman-studio.jpg", garment, seed=0).image), f"street/image/{kind}.png"
+        )
+    (root / "street/tags.json").write_text(json.dumps({kind: [kind] for kind in ("pants", "skirt", "dress")}))
     (root / "viton-hd/keypoints.json").write_text(json.dumps(keypoints))
     (root / "street/classes.json").write_text(json.dumps(CLASSES))
     return root
@@ -62,8 +72,12 @@ def lite_set(photos, tmp_path_factory):
     return folder
 
 
-def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(lite_set):
-    pairs, _ = data.read(lite_set)
+@pytest.fixture
+def pairs(lite_set):
+    return tables.read(lite_set / "pairs.safetensors") | tables.read(lite_set / "maps.safetensors")
+
+
+def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(pairs):
     dressing = pairs["map"].float()
     cloth, left, right = dressing[:, layout.CLOTH] > 0.5, *(dressing[:, layout.LIMBS] > 0.5).unbind(1)
     alpha = sample(pairs["garment_pixels"][:, None, ..., 3], dressing[:, :2].permute(0, 2, 3, 1))[:, 0]
@@ -71,8 +85,36 @@ def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(lite_se
     assert dressing[:, 2][cloth & left].mean() < -0.3 < 0.3 < dressing[:, 4][cloth & right].mean()
 
 
-def test_a_stand_in_is_warped_onto_the_wearers_joints(lite_set):
-    wearers, _ = data.read(lite_set)
+@pytest.mark.parametrize("name", ["bottoms", "dresses"])
+def test_a_matched_garment_is_laid_on_its_wearer_the_right_way_up(lite_set, name):
+    part = Examples(lite_set).parts[name]
+    batch = part.make(part.training, vary=False)
+    for dressing, garment in zip(batch["map"], batch["garment_pixels"], strict=True):
+        cloth = (dressing[layout.CLOTH] > 0.5) & (dressing[layout.LIMBS] < 0).all(0)
+        cloth = cloth if name == "dresses" else dressing[layout.CLOTH] > 0.5
+        on_garment = sample(garment[None, None, ..., 3], dressing[None, :2].permute(0, 2, 3, 1))[0, 0] > 127
+        assert on_garment[cloth].float().mean() > 0.6
+        for axis in (0, 1):
+            places = grid(layout.ROWS, layout.COLUMNS)[..., axis]
+            assert torch.corrcoef(torch.stack([places[cloth], dressing[axis][cloth]]))[0, 1] > 0.8
+
+
+def test_a_set_of_tops_alone_still_trains(lite_set, tmp_path):
+    for name in ("pairs", "maps", "street"):
+        (tmp_path / f"{name}.safetensors").symlink_to(lite_set / f"{name}.safetensors")
+    examples = Examples(tmp_path)
+    assert examples.categories == ["upper"]
+    assert len(examples.draw(3)["map"]) == 3
+
+
+def test_every_style_has_as_many_wordings_and_none_is_used_in_evaluation():
+    assert len({len(WORDINGS[style].split("|")) for style in Style}) == 1
+    trained = {frame.format(phrase) for frame in FRAMES for group in WORDINGS.values() for phrase in group.split("|")}
+    assert not trained & {prompt for pair in LOOSE_AND_TUCKED for prompt in pair}
+
+
+def test_a_stand_in_is_warped_onto_the_wearers_joints(pairs):
+    wearers = pairs | {"bulky": torch.zeros(4, dtype=torch.bool)}
     others = tables.take(wearers, torch.arange(4).roll(1))
     others["joints"][..., 0] += 0.125
     others["labels"] = others["labels"].roll(6, 2)
@@ -85,7 +127,7 @@ def test_a_stand_in_is_warped_onto_the_wearers_joints(lite_set):
 
 def test_mirrored_examples_keep_prints_and_sleeves_in_order(lite_set):
     torch.manual_seed(0)
-    dressing = Examples(lite_set).draw(16)["map"]
+    dressing = Examples(lite_set).parts["pairs"].make(torch.arange(16) % 4)["map"]
     x = grid(layout.ROWS, layout.COLUMNS)[..., 0]
     for one in dressing:
         cloth = one[layout.CLOTH] > 0
@@ -101,6 +143,7 @@ def test_trained_weights_and_their_oano_load(lite_set, person, garment, tmp_path
     command("train", "oano", lite_set, "-o", tmp_path, "--steps", 2, "--batch-size", 1, "--weights", weights)
     assert {"lite-000002.png", "oano-000002.png"} <= {path.name for path in tmp_path.iterdir()}
     trained = TryOn.load("lite", weights=weights, oano_weights=oano)
+    assert trained.backbone.categories == ["upper", "lower", "dress"]
     assert trained.oano.gain.weight.abs().sum() > 0
     assert trained(person, garment).image.size == Image.open(person).size
 
@@ -112,12 +155,16 @@ def test_perception_trains(photos, tmp_path):
     assert tensors["person.joints.0.second.weight"].abs().sum() > 0  # it starts at zero
 
 
-def test_evaluation_writes_scores_and_sheets(photos, tmp_path):
+def test_evaluation_writes_scores_and_sheets(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr("tryon.training.sources.held_out", lambda *_: True)
     command("eval", photos, "-o", tmp_path, "--limit", 3, "--paired")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert (scores["pairs"], scores["refused"]) == (3, 0)
     assert scores["colour"] < 25
     assert 0 < scores["paired distance, 6 steps"] < 0.5
+    assert scores["street pants, colour right"] > 0.5
+    assert scores["untucked is longer"] > 0.5
+    assert scores["auto category"] == 1
     assert (tmp_path / "swaps-00.png").exists()
 
 

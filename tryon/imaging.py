@@ -45,6 +45,12 @@ def largest_region(mask: Array) -> Array:
     return regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else mask
 
 
+def touching(mask: Array, seeds: Array) -> Array:
+    """The regions of `mask` that hold one of `seeds`."""
+    _, regions = cv2.connectedComponents(mask.astype(np.uint8))
+    return mask & np.isin(regions, np.unique(regions[seeds]))
+
+
 def without_specks(mask: Array, area: int) -> Array:
     _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     return mask & (stats[:, cv2.CC_STAT_AREA] >= area)[regions]

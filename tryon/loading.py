@@ -83,7 +83,7 @@ def _lite(perception: Perception, weights: File = None, oano_weights: File = Non
     if weights is None:  # the shipped OANO suits the shipped weights only
         oano_weights = oano_weights or checkpoints.SHIPPED / "oano.safetensors"
     oano = OANO.load(oano_weights, Lite.name) if oano_weights else None
-    return TryOn(Lite(perception.encoder, Path(weights) if weights else None), perception, oano)
+    return TryOn(Lite(perception, Path(weights) if weights else None), perception, oano)
 
 
 def _flux(device: torch.device, dtype: torch.dtype | None, oano_weights: File, choices: FluxChoices) -> TryOn:

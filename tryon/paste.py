@@ -5,7 +5,7 @@ import numpy as np
 from PIL import Image
 
 from tryon.backbones import Frame
-from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread
+from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread, touching
 from tryon.perception import Perception, Subject
 from tryon.perception.heads import Label
 
@@ -64,8 +64,7 @@ def _labels(picture: Array, close: Subject, perception: Perception, size: Size) 
 def _taken(before: Array, after: Array, figure: Array, face: Array) -> Array:
     """How much of each pixel comes from the model. A plain change that touches the figure is cloth that was missed."""
     changed = cv2.absdiff(cv2.blur(before, (5, 5)), cv2.blur(after, (5, 5))).max(-1) > 2 * MAX_DRIFT
-    _, regions = cv2.connectedComponents((figure | changed).astype(np.uint8))
-    figure = np.isin(regions, np.unique(regions[figure]))
+    figure = touching(figure | changed, figure)
     unit = min(figure.size, 4 * int(figure.sum()) + 1) ** 0.5
     around = (1 + (MARGIN - distance_to(figure) / unit) / FEATHER).clip(0, 1)
     rim = max(1.5, 0.06 * float(face.sum()) ** 0.5)

@@ -105,7 +105,7 @@ class TryOn:
         with self._stage(timings, "photos"):
             photo, product = read_pixels(person, "person"), read_pixels(garment, "garment")
         with self._stage(timings, "perception"):
-            subject, cutout = self.perception.subject(photo), self.perception.cutout(product)
+            subject, cutout = self.perception.subject(photo), self.perception.cutout(product, category)
         guessed = category == "auto" and (cutout is None or cutout.kind not in CATEGORIES)
         if category == "auto":
             category = cutout.category if cutout else "upper"

@@ -1,5 +1,6 @@
 """`tryon data`, `tryon train` and `tryon eval`."""
 
+import json
 from argparse import ArgumentTypeError, Namespace, _SubParsersAction
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +11,9 @@ if TYPE_CHECKING:
     from tryon.training.loop import Objective
 
 PHOTOS = "the folder that holds viton-hd, street and home-garments"
+PARTS = ("swaps", "street", "prompts", "categories")
 # Steps, batch size and learning rate of the shipped weights.
-RECIPES = {"perception": (1600, 12, 2e-3), "lite": (3800, 16, 2e-3), "oano": (400, 4, 1e-3)}
+RECIPES = {"perception": (4400, 12, 2e-3), "lite": (2800, 16, 2e-3), "oano": (400, 4, 1e-3)}
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -42,11 +44,12 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
             purpose = "start from these weights" if name == "lite" else "the weights to serve (default: the shipped)"
             parser.add_argument("--weights", type=Path, help=purpose)
 
-    parser = commands.add_parser("eval", help="score a model on the validation pairs")
+    parser = commands.add_parser("eval", help="score a model on the validation photos")
     parser.set_defaults(command=evaluate)
     parser.add_argument("photos", type=Path, help=PHOTOS)
     parser.add_argument("-o", "--out", type=Path, required=True, help="a folder for scores.json and contact sheets")
-    parser.add_argument("--limit", type=positive, help="use only the first pairs")
+    parser.add_argument("--limit", type=positive, help="use only the first photos of each set")
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     parser.add_argument("--paired", action="store_true", help="add the paired distance, by steps and OANO")
     add_model_options(parser)
 
@@ -66,11 +69,8 @@ def data(args: Namespace) -> None:
     from tryon.training.sources import Sources
 
     device = default_device()
-    encoder = Encoder.load(device, fastest_dtype(device))
-    if args.target == "lite":
-        lite.build(Sources(args.photos), args.out, Perception(encoder, args.perception))
-    else:
-        perception.build(Sources(args.photos), args.out, encoder)
+    heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
+    (lite if args.target == "lite" else perception).build(Sources(args.photos), args.out, heads)
 
 
 def train(args: Namespace) -> None:
@@ -85,11 +85,21 @@ def train(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    from tryon.evaluation import swaps
+    from tryon.evaluation import steering, street, swaps
     from tryon.training.sources import Sources
 
-    pairs = Sources(args.photos, "val").pairs()[: args.limit]
-    for name, score in swaps.evaluate(load_model(args), pairs, args.out, args.paired).items():
+    sources = Sources(args.photos, "val")
+    pairs, model = sources.pairs()[: args.limit], load_model(args)
+    parts = {
+        "swaps": lambda: swaps.evaluate(model, pairs, args.out, args.paired),
+        "street": lambda: street.evaluate(model, sources, args.out, args.limit),
+        "prompts": lambda: steering.evaluate(model, pairs, args.out),
+        "categories": lambda: street.categories(model, sources, args.limit),
+    }
+    args.out.mkdir(parents=True, exist_ok=True)
+    scores = {name: score for part in args.parts for name, score in parts[part]().items()}
+    (args.out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    for name, score in scores.items():
         print(f"{name}: {score:.4g}")
 
 

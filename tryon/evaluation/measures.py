@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
@@ -40,6 +41,25 @@ class Seen:
         return np.median(self.pixels[self.top], 0) if self.top.any() else np.zeros(3)
 
     @property
+    def hem(self) -> float:
+        """The mean row at which the top ends, over the middle half of its width."""
+        rows, columns = np.nonzero(self.top)
+        middle = range(*np.quantile(columns, [0.25, 0.75]).astype(int)) if len(rows) else []
+        return float(np.mean([rows[columns == x].max(initial=0) for x in middle] or [0]))
+
+    @property
+    def skin_tone(self) -> str:
+        """By the individual typology angle of the face's median colour, so it depends on the light too."""
+        face = self.pixels[self.labels == Label.FACE]
+        if not len(face):
+            return "unknown"
+        lightness, _, yellow = cv2.cvtColor(np.median(face, 0).astype(np.float32)[None, None] / 255, cv2.COLOR_RGB2Lab)[
+            0, 0
+        ]
+        angle = np.degrees(np.arctan2(lightness - 50, yellow))
+        return "light" if angle > 41 else "medium" if angle > 10 else "dark"
+
+    @property
     def bareness(self) -> float:
         """skin / (skin + top), below the neck."""
         below = slice(max(0, round(self.neck)), None)
@@ -54,14 +74,16 @@ def colour_gap(a: Seen, b: Seen) -> float:
 def ghost(before: Seen, after: Seen) -> float:
     """The share of the old top (eroded by 2) that moved by under 10 levels."""
     old = shrink(before.top, 2)
-    return float((_moved(before, after)[old] < 10).sum() / max(1, old.sum()))
+    return float((moved(before.pixels, after.pixels)[old] < 10).sum() / max(1, old.sum()))
 
 
 def spill(before: Seen, after: Seen) -> float:
     """The share of face, hair and far background (24 px from the person) that moved by over 2 levels."""
     far = distance_to(before.labels != Label.BACKGROUND) > 24
     return float(
-        (_moved(before, after)[far | (before.labels == Label.FACE) | (before.labels == Label.HAIR)] > 2).mean()
+        (
+            moved(before.pixels, after.pixels)[far | (before.labels == Label.FACE) | (before.labels == Label.HAIR)] > 2
+        ).mean()
     )
 
 
@@ -82,5 +104,5 @@ def paired_distance(real: Seen, made: Seen) -> float:
     return float((1 - F.cosine_similarity(real.patches, made.patches, 0))[torch.from_numpy(region)].mean())
 
 
-def _moved(before: Seen, after: Seen) -> Array:
-    return np.abs(before.pixels.astype(np.int16) - after.pixels).max(-1)
+def moved(before: Array, after: Array) -> Array:
+    return np.abs(before.astype(np.int16) - after).max(-1)

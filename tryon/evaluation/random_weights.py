@@ -104,8 +104,8 @@ class RandomPerception(Perception):
         self.overview(photo)
         return self.look(photo, Box(0, 0, *size_of(photo)))
 
-    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
-        seen = super().look(photo, box, size)
+    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE, joints: Array | None = None) -> Subject:
+        seen = super().look(photo, box, size, joints)
         rows, columns = seen.shares.shape[:2]
         labels = np.full((rows, columns), Label.BACKGROUND)
         labels[rows // 5 :, columns // 4 : -columns // 4] = Label.UPPER

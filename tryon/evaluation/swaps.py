@@ -1,6 +1,5 @@
 """Scores a model on paired photos: each person gets the next one's garment, whose real photo is the yardstick."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,13 @@ from tryon.evaluation.measures import Seen
 from tryon.photos import read_pixels
 from tryon.pipeline import TryOn
 from tryon.result import Result
-from tryon.sheets import contact_sheet
+from tryon.sheets import save_sheets
 
 VARIANTS = {"6 steps, OANO": (6, True), "6 steps": (6, False), "30 steps": (30, False)}
-SHEET_PAIRS = 12
 
 
 def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired: bool = False) -> dict[str, float]:
-    """Write scores.json and contact sheets to `folder`. `paired` adds the paired distance of each of VARIANTS."""
-    folder.mkdir(parents=True, exist_ok=True)
+    """Write contact sheets to `folder`. `paired` adds the paired distance of each of VARIANTS."""
     real = [Seen.of(read_pixels(person), model.perception) for person, _ in tqdm(pairs, "real photos")]
     cases: list[tuple[Seen, Seen, Seen]] = []  # before, after, and the garment's real wearer
     distances: dict[str, list[float]] = {name: [] for name in VARIANTS if paired}
@@ -46,13 +43,15 @@ def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired:
     if len(cases) < 2:
         raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
 
-    for start in range(0, len(pictures), SHEET_PAIRS):
-        some = pictures[start : start + SHEET_PAIRS]
-        rows = [[picture for case in some[n : n + 3] for picture in case] for n in range(0, len(some), 3)]
-        contact_sheet(rows, (240, 320)).save(folder / f"swaps-{start // SHEET_PAIRS:02}.png")
+    save_sheets(pictures, folder / "swaps")
     scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
+    scores["realism"] = measures.realism(*(torch.stack([case[n].summary for case in cases]) for n in (0, 1)))
     scores |= {f"paired distance, {name}": float(np.mean(values)) for name, values in distances.items()}
-    (folder / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    for tone in ("light", "medium", "dark"):
+        if len(group := [case for case in cases if case[0].skin_tone == tone]) > 2:
+            scores |= {
+                f"{tone} skin, {name}": score for name, score in ({"pairs": len(group)} | _scores(group)).items()
+            }
     return scores
 
 
@@ -70,7 +69,4 @@ def _scores(cases: list[tuple[Seen, Seen, Seen]]) -> dict[str, float]:
         "spill": float(np.mean(list(map(measures.spill, befores, afters)))),
         "colour": float(np.median(list(map(measures.colour_gap, afters, wearers)))),
         "sleeves": float(np.corrcoef([s.bareness for s in afters], [s.bareness for s in wearers])[0, 1]),
-        "realism": measures.realism(
-            torch.stack([s.summary for s in befores]), torch.stack([s.summary for s in afters])
-        ),
     }

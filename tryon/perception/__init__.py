@@ -10,14 +10,14 @@ from torch import Tensor
 
 from tryon import checkpoints
 from tryon.devices import precision
-from tryon.imaging import Array, Box, Size, grow, largest_region, mix, resize, size_of
+from tryon.imaging import Array, Box, Size, grow, largest_region, resize, size_of
 from tryon.layers import signed
+from tryon.perception.cutouts import Cutout, cut_out, worn_category, worn_scores
 from tryon.perception.encoder import PATCH, Encoder
-from tryon.perception.framing import SEEN, find_joints, torso_length, upper_body_box
-from tryon.perception.heads import GARMENT_SIZE, KINDS, PERSON_SIZE, Heads, Joint, Label, label_shares
+from tryon.perception.framing import SEEN, find_joints, full_length_box, torso_length, upper_body_box
+from tryon.perception.heads import FULL_LENGTH_SIZE, GARMENT_SIZE, KINDS, PERSON_SIZE, Heads, Joint, Label, label_shares
 
 OVERVIEW = 300  # patches in a look at the whole photo
-BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,6 @@ class Subject:
         return bool(np.isin(head, [Label.HAIR, Label.SKIN, Label.FACE]).sum() > 0.1 * head.size)
 
 
-@dataclass(frozen=True)
-class Cutout:
-    """A garment, in a square window around it."""
-
-    box: Box
-    pixels: Array  # (224, 224, 3) bytes: the garment on BACKDROP
-    alpha: Array  # (224, 224) in 0..1
-    kind: str  # one of KINDS
-    category: str  # the likeliest kind that can be worn
-
-
 class Perception:
     def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
         self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
@@ -91,54 +80,53 @@ class Perception:
         framed = self.look(photo, upper_body_box(seen.joints))
         return framed if framed.is_person else None
 
+    def full_length(self, photo: Array, subject: Subject) -> Subject:
+        """The same person, framed from crown to soles. The closer look's joints are the better ones, and are kept."""
+        for torsos in (3.8, 4.4, 5.1):
+            seen = self.look(photo, full_length_box(subject.joints, torsos), FULL_LENGTH_SIZE, subject.joints)
+            body = largest_region(seen.shares[..., Label.BACKGROUND] < 0.5)
+            if not body[-3].any() or seen.box.top + seen.box.height >= len(photo):
+                break
+        return seen
+
     def overview(self, photo: Array) -> Subject:
         width, height = size_of(photo)
         cell = (width * height / OVERVIEW) ** 0.5
         columns, rows = (int(np.clip(round(side / cell), 6, 48)) for side in (width, height))
         return self.look(photo, Box(0, 0, width, height), (columns * PATCH, rows * PATCH))
 
-    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
+    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE, joints: Array | None = None) -> Subject:
         pixels = box.cut(photo, size)
         features, summary = self.encoder(pixels)
         with precision(self.device, self.dtype):
             labels, skin, logits = self.heads.person(features[None], self._tensor(pixels))
         shares = label_shares(labels, skin)[0].permute(1, 2, 0).contiguous().cpu().numpy()
         shares = _held_at_edges(shares, box, size_of(photo))
-        body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
-        joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
-        joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
+        if joints is None:
+            body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
+            joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
+            joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
         if joints[Joint.NECK, 2] > SEEN:
             scale = len(shares) / box.height
             _correct_by_height(shares, (joints[Joint.NECK, 1] - box.top) * scale, torso_length(joints) * scale)
         return Subject(box, pixels, features, summary, shares, joints)
 
-    def cutout(self, photo: Array) -> Cutout | None:
-        """The garment in a photo; None if nothing stands out."""
+    def cutout(self, photo: Array, category: str = "auto") -> Cutout | None:
+        """The garment in a photo; None if nothing stands out. Of a dressed person, the `category` says which one."""
         width, height = size_of(photo)
-        side = max(width, height)
-        whole = Box.around(width / 2, height / 2, side, side)
+        whole = Box.around(width / 2, height / 2, max(width, height), max(width, height))
         pixels = whole.cut(photo, GARMENT_SIZE)
         features, summary = self.encoder(pixels)
         with precision(self.device, self.dtype):
-            logits, kind = self.heads.garment(features[None], summary[None], self._tensor(pixels))
-        side = min(side, 512)
-        scale = whole.width / side
-        in_photo = Box(
-            round(-whole.left / scale),
-            round(-whole.top / scale),
-            max(1, round(width / scale)),
-            max(1, round(height / scale)),
-        )
-        logits = resize(logits[0].cpu().numpy(), (side, side))[in_photo.overlap((side, side))[0]]
-        mask = largest_region(logits > 0)
-        if mask.mean() < 0.01:
-            return None
-        x, y, w, h = cv2.boundingRect(mask.astype(np.uint8))
-        small = Box.around(x + w / 2, y + h / 2, 1.08 * max(w, h), 1.08 * max(w, h))
-        alpha = small.cut(mask.astype(np.float32), GARMENT_SIZE, cv2.BORDER_CONSTANT)
-        box = Box(*(round(value * scale) for value in (small.left, small.top, small.width, small.height)))
-        pixels = mix(np.asarray(BACKDROP), box.cut(photo, GARMENT_SIZE), alpha).round().astype(np.uint8)
-        return Cutout(box, pixels, alpha, KINDS[int(kind.argmax())], KINDS[int(kind[0, :-1].argmax())])
+            logits, kinds = self.heads.garment(features[None], summary[None], self._tensor(pixels))
+            labels = label_shares(*self.heads.person(features[None], self._tensor(pixels))[:2]).argmax(1)
+        kind, wearable = KINDS[int(kinds.argmax())], KINDS[int(kinds[0, :-1].argmax())]
+        if (labels >= Label.SKIN).float().mean() > 0.002 and (wearer := self.subject(photo)):
+            seen = wearer if category == "upper" else self.full_length(photo, wearer)
+            category = worn_category(seen.shares) if category == "auto" else category
+            seen = wearer if category == "upper" else seen
+            return cut_out(photo, seen.box, worn_scores(seen.shares, seen.pixels, category), category, category)
+        return cut_out(photo, whole, logits[0].cpu().numpy(), kind, wearable)
 
     def _tensor(self, pixels: Array) -> Tensor:
         return signed(torch.from_numpy(pixels)[None].to(self.device))

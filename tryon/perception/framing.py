@@ -1,4 +1,4 @@
-"""From the heads' joints to the window in which the built-in model sees a person."""
+"""From the heads' joints to the windows in which the built-in model sees a person."""
 
 import numpy as np
 import torch
@@ -37,12 +37,25 @@ def torso_length(joints: Array) -> float:
 
 def upper_body_box(joints: Array) -> Box:
     """A 3:4 window from the crown to mid-thigh, widened if the arms need it. `joints` are in pixels."""
+    torso, x, reach, rise = _extent(joints)
+    height = max(2.1 * torso, 2 * reach / 0.75, rise + 1.53 * torso)
+    top = joints[Joint.NECK, 1] - max(0.27 * height, rise)
+    return Box.around(x, top + height / 2, 0.75 * height, height)
+
+
+def full_length_box(joints: Array, torsos: float) -> Box:
+    """A 1:2 window from the crown down, `torsos` high, widened if the arms need it."""
+    torso, x, reach, rise = _extent(joints)
+    above = max(0.68 * torso, rise)
+    height = max(above + (torsos - 0.68) * torso, 4 * reach)
+    return Box.around(x, joints[Joint.NECK, 1] - above + height / 2, height / 2, height)
+
+
+def _extent(joints: Array) -> tuple[float, float, float, float]:
+    """The torso's length and its middle's x, and how far the arms reach sideways and rise above the neck."""
     torso, neck = torso_length(joints), joints[Joint.NECK]
     x = (neck[0] + joints[Joint.PELVIS, 0]) / 2 if joints[Joint.PELVIS, 2] > SEEN else neck[0]
     arms = joints[ARMS[0] + ARMS[1]]
     arms = arms[arms[:, 2] > SEEN]
-    reach = np.abs(arms[:, 0] - x).max(initial=0) + 0.1 * torso
-    rise = (neck[1] - arms[:, 1]).max(initial=0) + 0.1 * torso
-    height = max(2.1 * torso, 2 * reach / 0.75, rise + 1.53 * torso)
-    top = neck[1] - max(0.27 * height, rise)
-    return Box.around(x, top + height / 2, 0.75 * height, height)
+    reach, rise = np.abs(arms[:, 0] - x).max(initial=0), (neck[1] - arms[:, 1]).max(initial=0)
+    return torso, x, reach + 0.1 * torso, rise + 0.1 * torso

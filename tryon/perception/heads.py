@@ -10,6 +10,7 @@ from tryon.layers import Residual, scaled
 from tryon.perception.encoder import WIDTH
 
 PERSON_SIZE = (252, 336)
+FULL_LENGTH_SIZE = (238, 476)
 GARMENT_SIZE = (224, 224)
 KINDS = ("upper", "lower", "dress", "other")
 
@@ -24,6 +25,10 @@ class Label(IntEnum):
     SKIN = 6
     FACE = 7
     HAND = 8
+
+
+# The labels that a garment of each category covers.
+WORN = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": [Label.UPPER, Label.LOWER, Label.DRESS]}
 
 
 class Joint(IntEnum):

@@ -62,10 +62,14 @@ class Sources:
 
     def street_labels(self, photo: Path) -> Array:
         """(H, W) values of Label, or UNKNOWN."""
-        names = json.loads((self.root / "street" / "classes.json").read_text())
         ours = {name: label for label, group in STREET_LABELS.items() for name in group.split()}
-        with Image.open(self._label_path(photo)) as labels:
-            return np.array([ours.get(name, UNKNOWN) for name in names], np.uint8)[np.asarray(labels)]
+        return np.array([ours.get(name, UNKNOWN) for name in self._classes], np.uint8)[self._label_map(photo)]
+
+    def street_tags(self, photo: Path) -> set[str]:
+        """The names of what the person wears."""
+        if self._label_path(photo).exists():
+            return {self._classes[index] for index in np.unique(self._label_map(photo))}
+        return set(self._tags.get(photo.stem, []))
 
     def home(self) -> list[tuple[Path, str]]:
         """Garments photographed at home, each with its kind."""
@@ -81,6 +85,19 @@ class Sources:
     @cached_property
     def _keypoints(self) -> dict[str, list[list[float]]]:
         return json.loads((self.root / "viton-hd" / "keypoints.json").read_text())
+
+    @cached_property
+    def _classes(self) -> list[str]:
+        return json.loads((self.root / "street" / "classes.json").read_text())
+
+    @cached_property
+    def _tags(self) -> dict[str, list[str]]:
+        path = self.root / "street" / "tags.json"
+        return json.loads(path.read_text()) if path.exists() else {}
+
+    def _label_map(self, photo: Path) -> Array:
+        with Image.open(self._label_path(photo)) as labels:
+            return np.asarray(labels)
 
     def _label_path(self, photo: Path) -> Path:
         return self.root / "street" / "label" / f"{photo.stem}.png"

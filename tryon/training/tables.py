@@ -14,12 +14,15 @@ from tryon.imaging import Array
 
 Table = dict[str, Tensor]
 Row = Mapping[str, Array | Tensor]
+Rows = Callable[[], Iterable[Row]]
 
 
-def cached(path: Path, rows: Callable[[], Iterable[Row]]) -> Table:
-    """The table at `path`, made from `rows` first if it is not there yet."""
+def cached(path: Path, rows: Rows, needed: bool = True) -> Table:
+    """The table at `path`, made from `rows` first if it is not there yet. One that is not `needed` may be empty."""
     if not path.exists():
         made = [{name: _tensor(value) for name, value in row.items()} for row in tqdm(rows(), path.stem, unit=" rows")]
+        if not made and not needed:
+            return {}
         if not made:
             raise TryOnError(f"No usable photo was found for the {path.stem} table.")
         table = {name: torch.stack([row.pop(name) for row in made]) for name in list(made[0])}
@@ -33,6 +36,11 @@ def read(path: Path) -> Table:
 
 def take(table: Table, rows: Tensor) -> Table:
     return {name: column[rows] for name, column in table.items()}
+
+
+def joined(parts: list[Table], names: Iterable[str] = ()) -> Table:
+    """The rows of all `parts` that are not empty; only the `names` columns, if any are given."""
+    return {name: torch.cat([part[name] for part in parts if part]) for name in names or parts[0]}
 
 
 def length(table: Table) -> int:

@@ -17,7 +17,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples"
 SWEEP_SECONDS, KEEP_SECONDS = 300, 3600
 MAX_UPLOAD = "50mb"
 HEADING = """# Virtual try-on
-Add a photo of a person and a photo of a garment. There is no mask to draw."""
+Add a photo of a person and a photo of a top, trousers, a skirt or a dress. There is no mask to draw."""
 FOOTER = """Results are AI-generated, and do not show size or fit.
 Photos are deleted from the server after about an hour. Code: Apache-2.0. """
 CREDITS = {
@@ -25,6 +25,17 @@ CREDITS = {
     "flux": "The model is FLUX.1-Fill-dev, under the FLUX.1 [dev] Non-Commercial License, by default with OmniTry's "
     "LoRA (Apache-2.0).",
 }
+SUGGESTIONS = (
+    "tucked in",
+    "untucked",
+    "cropped",
+    "short sleeves",
+    "sleeves rolled up",
+    "mini length",
+    "knee length",
+    "midi length",
+    "ankle length",
+)
 TRAINED = "Start from noise made for this outfit."
 CLOSED_FORM = (
     "A closed-form start from lite's draft: untrained, and unmeasured on FLUX's real weights. "
@@ -50,6 +61,13 @@ def build_app(model: TryOn, examples: Path = EXAMPLES, gpu: Callable[..., Any] |
                     )
                     seed = gr.Number(label="Seed", placeholder="random", value=None)
                     guidance = gr.Number(default_guidance, label="Guidance", visible=default_guidance is not None)
+                gr.Examples(
+                    [[text] for text in SUGGESTIONS],
+                    prompt,
+                    label="Prompts that lite knows",
+                    api_visibility="private",
+                    cache_examples=False,
+                )
                 instruction = gr.Textbox(
                     instruction_for("auto", ""), label="Instruction that the model reads", interactive=False
                 )
@@ -123,7 +141,13 @@ def _photo_with_examples(label: str, folder: Path) -> gr.Image:
     with gr.Column(min_width=220):
         box = photo_input(label)
         if photos := sorted(folder.glob("*.jpg")):
-            gr.Examples([str(path) for path in photos], box, cache_examples=False, api_visibility="private")
+            gr.Examples(
+                [str(path) for path in photos],
+                box,
+                examples_per_page=12,
+                cache_examples=False,
+                api_visibility="private",
+            )
     return box
 
 

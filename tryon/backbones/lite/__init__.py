@@ -10,17 +10,15 @@ from tryon import checkpoints
 from tryon.backbones import Frame, Request
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.inputs import garment_inputs, person_inputs
+from tryon.backbones.lite.limits import accepted
 from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
 from tryon.backbones.lite.render import render
 from tryon.backbones.lite.scene import Scene, prepare_scene
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
-from tryon.errors import TryOnError
 from tryon.imaging import Array
-from tryon.perception.encoder import Encoder
+from tryon.perception import Perception
 from tryon.sampler import schedule
-
-PLURALS = {"upper": "tops", "lower": "trousers and skirts", "dress": "dresses"}
 
 
 @dataclass(frozen=True)
@@ -34,35 +32,23 @@ class Lite:
     default_steps = 6
     default_guidance: float | None = None
 
-    def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
-        self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
+    def __init__(self, perception: Perception, weights: Path | None = None) -> None:
+        self.perception, self.device, self.dtype = perception, perception.device, perception.dtype
         self.network, self.categories = DressingNetwork.load(weights or checkpoints.SHIPPED / "lite.safetensors")
         self.network.to(self.device, self.dtype)
         self.text = TextEncoder(self.device)
 
     def encode(self, request: Request) -> Encoded:
-        if request.guessed:
-            raise TryOnError(
-                "The garment photo does not seem to show a top, a bottom or a dress: if it does, set the category."
-            )
-        if request.subject is None:
-            raise TryOnError("No person was found in the person photo: use one that shows the head and upper body.")
-        if not request.subject.is_upright:
-            raise TryOnError("The person in the person photo is not upright: turn the photo, or use a standing one.")
-        if request.cutout is None:
-            raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.")
-        if request.category not in self.categories:
-            raise TryOnError(
-                f"The built-in model dresses only {' and '.join(PLURALS[name] for name in self.categories)}, "
-                f"not {PLURALS[request.category]}: if this is a top, set the category to upper."
-            )
-        photos = person_inputs(request.subject) | garment_inputs(request.cutout, self.encoder)
+        subject, cutout = accepted(request, self.categories)
+        if request.category != "upper":
+            subject = self.perception.full_length(request.person, subject)
+        photos = person_inputs(subject) | garment_inputs(cutout, self.perception.encoder)
         inputs = {name: value[None].to(self.device) for name, value in photos.items()} | self.text(
             [request.instruction]
         )
         with precision(self.device, self.dtype):
             conditions = self.network.encode(inputs)
-        scene = prepare_scene(request.person, request.subject, request.garment, request.cutout, request.category)
+        scene = prepare_scene(request.person, subject, request.garment, cutout, request.category)
         return Encoded(conditions, scene)
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:

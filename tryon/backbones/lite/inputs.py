@@ -6,14 +6,15 @@ from torch import Tensor
 
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
 from tryon.imaging import resize
+from tryon.layers import scaled
 from tryon.perception import Cutout, Subject
 from tryon.perception.encoder import Encoder, stored_features
 
 
 def person_inputs(subject: Subject) -> dict[str, Tensor]:
-    """Features (24, 18, 384) and RGB bytes (128, 96, 3). No labels and no joints."""
+    """Features (24, 18, 384) and RGB bytes (128, 96, 3). No labels and no joints. A full-length window is stretched."""
     pixels = torch.from_numpy(resize(subject.pixels, (COLUMNS, ROWS)))
-    return {"person_features": stored_features(subject.features), "person_pixels": pixels}
+    return {"person_features": stored_features(scaled(subject.features[None], (24, 18))[0]), "person_pixels": pixels}
 
 
 def garment_inputs(cutout: Cutout, encoder: Encoder) -> dict[str, Tensor]:

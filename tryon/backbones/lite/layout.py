@@ -18,6 +18,7 @@ LIMBS = slice(6, 8)  # masks: where the left and the right limb lie in front of 
 CLOTH = 8  # mask: the new garment, continued behind hair, hands and bags
 SKIN = 9  # mask: bare skin
 OTHER = 10  # mask: the person's other clothes
+REGIONS = slice(8, 11)  # those three
 SHADING = 11  # light on the garment, as a log gain
 TONE = 12  # light on the skin, as a log gain over the person's median skin colour
 CHANNELS = 13

@@ -5,82 +5,113 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from tryon.backbones.lite.background import filled_background
 from tryon.backbones.lite.cloth import continued_cloth, straps
 from tryon.backbones.lite.layout import light_of
-from tryon.imaging import Array, Box, blur, grow, shrink, without_specks
+from tryon.backbones.lite.undressing import SPECK, old_garment
+from tryon.imaging import Array, Box, blur, grow, largest_region, shrink, without_specks
 from tryon.perception import Cutout, Subject
-from tryon.perception.framing import SEEN
+from tryon.perception.framing import SEEN, torso_length
 from tryon.perception.heads import ARMS, Joint, Label
 from tryon.perception.outlines import sharpened
 
-WORK_SIZE = (384, 512)  # masks are worked out at this size; cloth and photo keep their own resolution
-CLOTHES = [Label.UPPER, Label.LOWER, Label.DRESS]
-REPLACED = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": CLOTHES}
+WORK_WIDTH = 384  # masks are worked out at this width; cloth and photo keep their own resolution
 IN_FRONT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
-SPECK = 500  # working pixels; a smaller island in the old garment is a print or a button
 
 
 @dataclass(frozen=True)
 class Scene:
     photo: Array
     box: Box
-    pixels: Array  # the box at WORK_SIZE, like the next four
+    category: str
+    pixels: Array  # the box at the working size, like the next eight
     labels: Array
+    along: Array  # (H, 1): each row's distance below the neck, in torso lengths
+    trunk: Array  # where the body surely is, whatever covers it
+    arms: Array  # likewise
     old: Array  # the garment to replace
-    behind: Array  # 0 on the face, hair, hands and bags, which stay in front; else 1
+    behind: Array  # 0 on what stays in front: the face, hair, hands and bags, and for a bottom the top and arms
     folds: Array  # light to add to the map's shading
+    background: Array  # continued behind the person
     cloth: Array  # the new garment's window, its colours continued past its outline
     straps: Array  # a soft mask, in the same window
 
 
 def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout, category: str) -> Scene:
-    pixels = subject.box.cut(photo, WORK_SIZE)
+    box = subject.box
+    size = WORK_WIDTH, 512 if category == "upper" else 768
+    joints = np.column_stack([(box.locate(subject.joints[:, :2]) + 1) / 2 * size, subject.joints[:, 2]])
+    torso = torso_length(joints)
+    along = (np.arange(size[1], dtype=np.float32)[:, None] - float(joints[Joint.NECK, 1])) / torso
+    pixels = box.cut(photo, size)
     shares = sharpened(subject.shares, pixels)
     labels = shares.argmax(0).astype(np.uint8)
-    old = _tidied(np.isin(labels, REPLACED[category]), labels)
-    labels[old & ~np.isin(labels, REPLACED[category])] = REPLACED[category][0]
-    front = blur(shares[IN_FRONT].sum(0) * ~old * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4), 0.8)
+    figure = largest_region(grow(labels != Label.BACKGROUND, 3))
+    labels[~figure] = Label.BACKGROUND  # passers-by are left as they are
+    old = old_garment(labels, pixels, along, category)
+    front = shares[IN_FRONT].sum(0) * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4)
+    if category == "lower":
+        front = np.maximum(front, _above_the_waistband(labels, old, joints, along))
     # Next to the old garment a half-covered pixel holds some of its colour, so only sure pixels stay in front.
-    behind = (1.25 + 0.75 * np.minimum(4 * blur(old, 1.5), 1) - 2.1 * front).clip(0, 1) * (labels != Label.FACE)
-    behind[: _mouth_row(subject)] = 0
-    side = min(cutout.box.width, round(0.7 * subject.box.height))  # about as large as it will be drawn
+    behind = (1.25 + 0.75 * np.minimum(4 * blur(old, 1.5), 1) - 2.1 * blur(front * ~old, 0.8)).clip(0, 1)
+    behind *= labels != Label.FACE
+    behind[: _mouth_row(joints)] = 0
+    background = filled_background(pixels, shrink(labels == Label.BACKGROUND, 3) & ~grow(old, 4))
+    side = min(cutout.box.width, round(0.7 * box.height))  # about as large as it will be drawn
+    cloth, thin = continued_cloth(garment, cutout, side), straps(cutout) * (category != "lower")
+    folds = _folds(pixels, old) * (category == "upper")  # trousers' creases do not suit a skirt
+    arms = _arms(joints, 0.11, old.shape) & old & (category != "lower")
     return Scene(
         photo,
-        subject.box,
+        box,
+        category,
         pixels,
         labels,
+        along,
+        _trunk(joints, figure, category),
+        arms,
         old,
         behind,
-        _folds(pixels, old),
-        continued_cloth(garment, cutout, side),
-        straps(cutout),
+        folds,
+        background,
+        cloth,
+        thin,
     )
 
 
-def _mouth_row(subject: Subject) -> int:
+def _trunk(joints: Array, figure: Array, category: str) -> Array:
+    torso, neck = torso_length(joints), joints[Joint.NECK, :2]
+    pelvis = joints[Joint.PELVIS, :2] if joints[Joint.PELVIS, 2] > SEEN else neck + (0, torso)
+    trunk = np.zeros(figure.shape, np.uint8)
+    ends = neck + 0.15 * (pelvis - neck), neck + (1.1 if category == "upper" else 0.95) * (pelvis - neck)
+    cv2.line(trunk, *(end.round().astype(int).tolist() for end in ends), (1,), max(1, round(0.42 * torso)))
+    return (trunk > 0) & shrink(figure, 9)
+
+
+def _arms(joints: Array, width: float, shape: tuple[int, ...]) -> Array:
+    """A line along each arm's joints, `width` torso lengths wide."""
+    arms = np.zeros(shape, np.uint8)
+    for arm in ARMS:
+        points = joints[arm][joints[arm, 2] > SEEN, :2].round().astype(np.int32)
+        cv2.polylines(arms, [points], False, (1,), max(1, round(width * torso_length(joints))))
+    return arms > 0
+
+
+def _above_the_waistband(labels: Array, old: Array, joints: Array, along: Array) -> Array:
+    """The top, the arms, and all that is higher than the old bottom reached, such as a bare midriff."""
+    arms = without_specks(labels == Label.SKIN, 30) & (_arms(joints, 0.24, labels.shape) | (along < 1.05))
+    rows = np.flatnonzero(old.sum(1) > 0.15 * torso_length(joints))
+    waistband = min(along[rows[0], 0] if len(rows) else 1, 1) - 0.01
+    return without_specks(labels == Label.UPPER, SPECK) | arms | (along < waistband)
+
+
+def _mouth_row(joints: Array) -> int:
     """No garment reaches above this working row, unless an arm is raised."""
-    rows, seen = (
-        (subject.joints[:, 1] - subject.box.top) * WORK_SIZE[1] / subject.box.height,
-        subject.joints[:, 2] > SEEN,
-    )
+    rows, seen = joints[:, 1], joints[:, 2] > SEEN
     raised = seen & (rows < rows[Joint.NECK])
     if not seen[Joint.NOSE] or raised[ARMS[0][1:] + ARMS[1][1:]].any():
         return 0
     return max(0, round(0.8 * rows[Joint.NOSE] + 0.2 * rows[Joint.NECK]))
-
-
-def _tidied(old: Array, labels: Array) -> Array:
-    """The old garment with the specks in and on it, and without stray specks of its own."""
-    on_skin = blur(labels >= Label.SKIN, 3) > blur(labels == Label.LOWER, 3)  # such as a strap
-    old = without_specks(old, SPECK) | (old & on_skin)
-    beside = blur(old, 3)
-    for group in ([Label.HAIR], [Label.ACCESSORY], [Label.SKIN, Label.FACE, Label.HAND], [Label.LOWER]):
-        mask = np.isin(labels, group)
-        _, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8), connectivity=4)
-        areas = stats[:, cv2.CC_STAT_AREA]
-        touching = np.bincount(regions[mask], beside[mask], len(areas)) / areas.clip(1)
-        old |= mask & ((areas < SPECK) & (touching > 0.18))[regions]
-    return old
 
 
 def _folds(pixels: Array, old: Array) -> Array:
@@ -90,5 +121,7 @@ def _folds(pixels: Array, old: Array) -> Array:
         return np.zeros(old.shape, np.float32)
     light, weight = light_of(pixels), shrink(old, 2)
     near, wide = (blur(light * weight, sigma) / (blur(weight, sigma) + 1e-4) for sigma in (2.5, 12))
-    detail = np.quantile(np.abs(light - near)[inside], 0.995)
+    hues = pixels[inside] - pixels[inside].mean(-1, keepdims=True)
+    tint = np.quantile(np.abs(hues - np.median(hues, 0)).max(-1), 0.99) / 40
+    detail = max(np.quantile(np.abs(light - near)[inside], 0.995), tint)
     return (near - wide).clip(-0.4, 0.25) * blur(inside, 2.5) * np.clip((0.6 - detail) / 0.2, 0, 1)

@@ -3,20 +3,23 @@
 import numpy as np
 
 from tryon.backbones.lite import layout
-from tryon.backbones.lite.scene import CLOTHES, Scene
+from tryon.backbones.lite.scene import Scene
+from tryon.backbones.lite.undressing import CLOTHES
 from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
 from tryon.perception.heads import Label
 
 SHADOW_TINT = np.array([0.8, 1.05, 1.2], np.float32)  # skin reddens in shadow
+LEG = 52  # working pixels
 TYPICAL_SKIN = np.array([190, 140, 115], np.float32)  # for a photo that shows none
 
 
 def underlay(scene: Scene, old: Array, skin: Array, other: Array, cloth: Array, tone: Array) -> Array:
     """`skin`, `other` and `cloth` are depths in pixels, positive inside."""
     clear = ~grow(old, 3)
-    picture = spread(scene.pixels, shrink(scene.labels == Label.BACKGROUND, 3) & clear)
-    worn = np.isin(scene.labels, CLOTHES) & clear
-    picture = mix(picture, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
+    picture = scene.background
+    if (other > -1).any():
+        worn = np.isin(scene.labels, CLOTHES) & clear
+        picture = mix(picture, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
     return mix(picture, _skin(scene, clear, skin, cloth, tone), coverage(skin))
 
 
@@ -31,14 +34,17 @@ def _continued_upward(pixels: Array, known: Array) -> Array:
     edge = np.minimum.accumulate(np.where(known, rows, len(known) - 1)[::-1])[::-1]
     source = (2 * edge - rows).clip(max=len(known) - 1)
     detail = ((pixels - smooth) * known[..., None]).clip(-25, 25)
-    return smooth + np.take_along_axis(detail, source[..., None], 0)
+    fading = np.exp((rows - edge) / 60, dtype=np.float32)[..., None]
+    return smooth + fading * np.take_along_axis(detail, source[..., None], 0)
 
 
 def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) -> Array:
     """The person's own colour, lit by the map, rounded like a limb, and matched to real skin where they meet."""
     real = shrink(scene.labels >= Label.SKIN, 2) & clear
-    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else TYPICAL_SKIN
+    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else TYPICAL_SKIN.copy()
+    colour += 0.08 * (colour.mean() - colour)  # faces and hands are ruddier than limbs
     bare = (skin > 0) | (scene.labels >= Label.SKIN)
+    bare &= ~_between_legs(bare & (scene.along > 1.4) & (scene.category != "upper"))
     body = distance_to(~bare & (cloth < 0))
     edge = distance_to(~bare)
     gain = tone + 0.12 - 0.55 * np.exp(-body / 5) - 0.45 * np.exp(-edge / 4)
@@ -47,3 +53,10 @@ def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) ->
     error = spread((scene.pixels - painted).clip(-50, 50), real)
     grain = blur(np.random.default_rng(0).standard_normal(tone.shape, np.float32), 0.7) * 0.015
     return (painted + error * np.exp(-distance_to(real) / 25)[..., None]) * (1 + grain[..., None])
+
+
+def _between_legs(legs: Array) -> Array:
+    """A line down the middle of the rows that are too wide for one leg."""
+    x, widths = np.arange(legs.shape[1]), legs.sum(1, keepdims=True)
+    middle = blur((legs @ x)[:, None], 8) / (blur(widths, 8) + 1e-3)
+    return (np.abs(x - middle) < 1) & (widths > LEG)

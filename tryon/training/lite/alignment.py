@@ -8,41 +8,43 @@ from tryon.backbones.lite.layout import COLUMNS, ROWS
 from tryon.layers import grid, sample
 from tryon.perception.heads import Joint, Label
 from tryon.training.lite.fitting import is_top
-from tryon.training.lite.skeleton import completed
+from tryon.training.lite.skeleton import completed, is_full_length
 from tryon.training.tables import Table
 
 SIZE = (ROWS // 4, COLUMNS // 4)
 BONES = ([2, 3, 5, 6], [3, 4, 6, 7])
-# How far each landmark may miss: the joints, the middles of BONES, and the hem.
-SLACK = torch.tensor([0.1, 0.02, 0.01, 0.01, 0.01, 0.01, 0.01, 0.01, 1, 1, 1, 0.02, 0.02, 0.02, 0.02, 0.01])
+# How far each landmark may miss: the middles of BONES, the hem, and the joints.
+SLACK = torch.tensor([0.02] * 4 + [0.01] + [0.1, 0.02] + [0.01] * 6 + [1] * 3 + [0.003] * 4)
+HEM, ON_ARMS = 4, [0, 1, 2, 3, 8, 9, 11, 12]
 
 
-def hems(labels: Tensor) -> Tensor:
-    """(B, 2): the middle of the top's lower edge."""
-    middle = labels[:, :, COLUMNS // 2 - 12 : COLUMNS // 2 + 12]
-    top = is_top(middle).float().mean(2) > 0.4
-    y = torch.where(top, grid(ROWS, 1)[:, 0, 1], -0.2).amax(1)
-    return torch.stack([torch.zeros_like(y), y], 1)
+def hems(people: Table) -> Tensor:
+    """(B,): the y of the top's lower edge."""
+    top = is_top(people["labels"][:, :, COLUMNS // 2 - 12 : COLUMNS // 2 + 12]).float().mean(2) > 0.4
+    return torch.where(top, grid(ROWS, 1)[:, 0, 1], -0.45 if is_full_length(people["joints"]) else -0.2).amax(1)
 
 
-def align(wearers: Table, stand_ins: Table) -> Tensor:
+def align(wearers: Table, stand_ins: Table, category: str = "upper") -> Tensor:
     """(B, 2, 64, 48): from each place in the wearer's window, the step to the matching place in the stand-in's."""
     source, target = _landmarks(wearers), _landmarks(stand_ins)
     # A tucked top ends at the waistband that the stand-in shows, and a loose one covers the old hem if it can.
-    lower_by = target[:, -1, 1] - source[:, -1, 1]
-    meet = torch.where(wearers["tucked"], lower_by.abs() < 0.3, (lower_by > 0) & (lower_by < 0.2))
-    slack = SLACK.repeat(len(source), 1)
-    slack[~meet, -1] = 1e3
+    lower_by, slack = target[:, HEM, 1] - source[:, HEM, 1], SLACK[: source.shape[1]].repeat(len(source), 1)
+    if category == "upper":
+        meet = torch.where(wearers["tucked"], lower_by.abs() < 0.3, (lower_by > 0) & (lower_by < 0.2))
+    else:
+        meet = wearers["tucked"] & (lower_by.abs() < 0.1)
+    slack[~meet, HEM] = 1e3
+    if category == "lower":
+        slack[:, ON_ARMS] = 1e3
     weights = torch.linalg.solve(_kernel(source, source) + slack.diag_embed(), target - source)
     warp = (_kernel(grid(*SIZE).view(1, -1, 2), source) @ weights).transpose(1, 2).unflatten(2, SIZE)
-    return _snapped(warp, _shapes(wearers["labels"]), _shapes(stand_ins["labels"]))
+    return _snapped(warp, _shapes(wearers, category), _shapes(stand_ins, category))
 
 
 def _landmarks(people: Table) -> Tensor:
     places = completed(people["joints"])
-    hem = hems(people["labels"])
-    hem[:, 0] = places[:, Joint.PELVIS, 0]
-    return torch.cat([places, (places[:, BONES[0]] + places[:, BONES[1]]) / 2, hem[:, None]], 1)
+    hem = torch.stack([places[:, Joint.PELVIS, 0], hems(people)], 1)
+    return torch.cat([(places[:, BONES[0]] + places[:, BONES[1]]) / 2, hem[:, None], places], 1)
 
 
 def _kernel(a: Tensor, b: Tensor) -> Tensor:
@@ -50,11 +52,21 @@ def _kernel(a: Tensor, b: Tensor) -> Tensor:
     return 1 + (1 + gap) * (-gap).exp()
 
 
-def _shapes(labels: Tensor) -> Tensor:
-    """(B, 4, 64, 48) soft masks of the figure, the face, the hands and the hair."""
+def _shapes(people: Table, category: str) -> Tensor:
+    """(B, 4, 64, 48) soft masks of the figure, the face, the hands and shoes, and what hides the figure's outline."""
+    labels, y = people["labels"], grid(ROWS, COLUMNS)[..., 1]
     figure = (labels != Label.BACKGROUND) & (labels != Label.HAIR) & (labels != Label.ACCESSORY)
-    masks = torch.stack([figure, labels == Label.FACE, labels == Label.HAND], 1).float()
-    return torch.cat([F.avg_pool2d(masks, 4, 2, 1), F.avg_pool2d((labels == Label.HAIR).float()[:, None], 4, 2, 1)], 1)
+    ends, hiding = labels == Label.HAND, labels == Label.HAIR
+    hiding |= is_top(labels) & people["bulky"][:, None, None]  # a coat's outline is not the body's
+    if category != "upper":
+        shoes = (labels == Label.ACCESSORY) & (y > 0.55)
+        loose = is_top(labels) | ((labels == Label.LOWER) & people["skirted"][:, None, None])
+        hiding |= (loose & (y > -0.1)) | ((labels == Label.ACCESSORY) & ~shoes)
+        figure, ends = figure | shoes, ends | shoes
+    if category == "lower":
+        arms = (labels >= Label.SKIN) & (y < 0.1)
+        hiding |= arms | is_top(labels)
+    return F.avg_pool2d(torch.stack([figure, labels == Label.FACE, ends, hiding], 1).float(), 4, 2, 1)
 
 
 def _snapped(warp: Tensor, fixed: Tensor, moving: Tensor) -> Tensor:
@@ -66,7 +78,7 @@ def _snapped(warp: Tensor, fixed: Tensor, moving: Tensor) -> Tensor:
     warp = F.interpolate(warp, size, mode="bilinear")
     for _ in range(6):
         moved = sample(moving, at + warp.permute(0, 2, 3, 1))
-        clear = ((1 - fixed[:, 3:]) * (1 - moved[:, 3:]))[:, None]  # hair hides the outline
+        clear = ((1 - fixed[:, 3:]) * (1 - moved[:, 3:]))[:, None]
         gap = (fixed - moved)[:, :3, None]
         pull = (clear * gap * fixed_slope).sum(1)
         firmness = (clear * fixed_slope.square()).sum((1, 2))[:, None]

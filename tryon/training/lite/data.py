@@ -1,67 +1,91 @@
-"""The built-in model's training set: people, and for each paired photo its garment and true dressing map."""
+"""The built-in model's training set: people, garments, and the true dressing map of each example."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 import torch
 
-from tryon.backbones.lite.inputs import garment_inputs, person_inputs
-from tryon.backbones.lite.layout import COLUMNS, ROWS
-from tryon.imaging import Array, resize, size_of
-from tryon.instruction import CATEGORIES
-from tryon.perception import Perception, Subject
-from tryon.perception.framing import upper_body_box
-from tryon.perception.outlines import sharpened
-from tryon.photos import read_pixels
+from tryon.perception import Perception
 from tryon.training import tables
+from tryon.training.lite import matching, people
+from tryon.training.lite.alterations import altered_rows
+from tryon.training.lite.matching import GARMENT, PERSON
+from tryon.training.lite.people import Cut
+from tryon.training.lite.prompts import Style
+from tryon.training.lite.skeleton import with_legs
 from tryon.training.lite.targets import true_maps
-from tryon.training.sources import BODY_25_JOINTS, Sources, held_out
-from tryon.training.tables import Row, Table
+from tryon.training.sources import Sources
+from tryon.training.tables import Table
 
-NAMES = ("pairs", "street", "maps")
+WORST_FITS = 0.06  # the share of pairs left out, because their labels or coordinates are likely wrong
+MADE = ("altered", "tops", "bottoms", "dresses")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Examples of one kind, and the people whom they name."""
+
+    name: str
+    examples: Table  # see matching.example
+    people: Table
 
 
 def build(sources: Sources, folder: Path, perception: Perception) -> None:
     """Write each table that `folder` lacks."""
-    pairs = tables.cached(folder / "pairs.safetensors", lambda: pair_rows(sources, perception))
-    tables.cached(folder / "street.safetensors", lambda: street_rows(sources, perception))
-    tables.cached(folder / "maps.safetensors", lambda: true_maps(pairs))
+
+    def cached(name: str, rows: tables.Rows, needed: bool = False) -> Table:
+        return tables.cached(folder / f"{name}.safetensors", rows, needed)
+
+    pairs = cached("pairs", lambda: people.pair_rows(sources, perception), needed=True)
+    pairs |= cached("maps", lambda: true_maps(pairs))
+    cached("street", lambda: people.street_rows(sources, perception), needed=True)
+    cached("altered", lambda: altered_rows(pairs))
+    figures = _with_legs(cached("figures", lambda: people.figure_rows(sources, perception)))
+    if home := cached("home", lambda: people.home_rows(sources, perception)):
+        cached("tops", lambda: matching.top_rows(pairs, home))
+    if home and figures:
+        cached("bottoms", lambda: matching.bottom_rows(figures, home, tables.length(pairs)))
+        cached("dresses", lambda: matching.dress_rows(figures, pairs, home))
 
 
-def read(folder: Path) -> tuple[Table, Table]:
-    """The pairs with their maps, and the street photos."""
-    pairs, street, maps = (tables.read(folder / f"{name}.safetensors") for name in NAMES)
-    return pairs | maps, street
+def read(folder: Path) -> tuple[list[Part], Table]:
+    """The parts, and the garments. Only the pairs, their maps and the street photos must be there."""
+
+    def table(name: str, needed: bool = False) -> Table:
+        path = folder / f"{name}.safetensors"
+        return tables.read(path) if needed or path.exists() else {}
+
+    pairs, street = table("pairs", True) | table("maps", True), table("street", True)
+    count = tables.length(pairs)
+    half = tables.joined([pairs, street], (*PERSON, "held_out"))
+    half["in_studio"] = torch.arange(tables.length(half)) < count
+    half["skirted"] = torch.zeros_like(half["held_out"])
+    half["bulky"] = ~half["in_studio"] & (matching.bareness(half)[:, 0] < 0.2)
+    full = _with_legs(table("figures"))
+    sound = pairs["misfit"] <= pairs["misfit"].quantile(1 - WORST_FITS, interpolation="higher")
+    true = {name: pairs[name] for name in ("map", "tucked", "category")}
+    true |= {"person": torch.arange(count), "garment": torch.arange(count), "told": torch.zeros_like(sound)}
+    true["style"] = torch.where(pairs["tucked"], Style.TUCKED, Style.LOOSE)
+
+    def parts() -> Iterator[Part]:
+        for name, examples in (("pairs", true), *((name, table(name)) for name in MADE)):
+            if examples:
+                is_top = name not in MADE[2:]
+                examples["sound"] = sound[examples["person"]] if is_top else torch.ones_like(examples["told"])
+                yield Part(name, examples, half if is_top else full)
+
+    return list(parts()), tables.joined([pairs, table("home")], (*GARMENT, "held_out"))
 
 
-def pair_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
-    for person_path, garment_path in sources.pairs():
-        photo = read_pixels(person_path)
-        joints = sources.body_25(person_path, size_of(photo))[BODY_25_JOINTS]
-        joints[:, 2] = joints[:, 2] > 0.15
-        cutout = perception.cutout(read_pixels(garment_path, "garment"))
-        if cutout and joints[[1, 2, 5, 8], 2].all():
-            subject = perception.look(photo, upper_body_box(joints))
-            category = torch.tensor(CATEGORIES.index("upper"))
-            yield (
-                _person_row(subject, joints, person_path)
-                | garment_inputs(cutout, perception.encoder)
-                | {"category": category}
-            )
-
-
-def street_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
-    for path in sources.labelled_street():
-        if subject := perception.subject(read_pixels(path)):
-            yield _person_row(subject, subject.joints, path)
-
-
-def _person_row(subject: Subject, joints: Array, path: Path) -> dict[str, Array | torch.Tensor]:
-    shares = sharpened(subject.shares, subject.pixels)
-    return {
-        **person_inputs(subject),
-        "labels": np.argmax([resize(share, (COLUMNS, ROWS)) for share in shares], 0).astype(np.uint8),
-        "joints": np.column_stack([subject.box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32),
-        "held_out": np.array(held_out(path, one_in=23)),
+def _with_legs(figures: Table) -> Table:
+    if not figures:
+        return figures
+    skirted = ~torch.isin(figures["cut"], torch.tensor([Cut.TROUSERS, Cut.SHORTS]))
+    joints = with_legs(figures["joints"], figures["labels"], figures["soles"], skirted)
+    return figures | {
+        "joints": joints,
+        "skirted": skirted,
+        "bulky": figures["layered"],
+        "in_studio": torch.zeros_like(skirted),
     }

@@ -9,7 +9,6 @@ from PIL import Image
 from torch import Tensor
 
 from tryon.backbones.lite.network import SHIFT, DressingNetwork
-from tryon.instruction import CATEGORIES
 from tryon.sampler import sample, schedule, shifted
 from tryon.training.lite.examples import Examples
 from tryon.training.lite.scoring import map_losses, review_maps
@@ -44,4 +43,4 @@ class LiteObjective(Objective):
         return review_maps(batch, {f"{n}-step": sample(velocity, batch["noise"], schedule(n, SHIFT)) for n in (1, 6)})
 
     def export(self, model: Any, path: Path) -> None:
-        model.save(path, [CATEGORIES[index] for index in self.examples.triplets.pairs["category"].unique()])
+        model.save(path, self.examples.categories)

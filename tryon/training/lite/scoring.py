@@ -11,7 +11,7 @@ from tryon.layers import sample
 from tryon.sheets import contact_sheet
 from tryon.training.tables import Table
 
-SHOWN = 10
+SHOWN = 16
 
 
 def map_losses(predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
@@ -32,7 +32,7 @@ def map_losses(predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
         )
         for d in (2, 3)
     )
-    masks, light = slice(layout.CLOTH, layout.OTHER + 1), slice(layout.SHADING, layout.TONE + 1)
+    masks, light = layout.REGIONS, slice(layout.SHADING, layout.TONE + 1)
     return {
         "coordinates": 40 * error(at, true_at, on_layer + 0.02, 0.02) + 100 * stretch,
         "limbs": 3 * error(predicted[:, layout.LIMBS], true[:, layout.LIMBS], cloth + 0.05, 0.3),

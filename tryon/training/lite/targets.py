@@ -1,4 +1,4 @@
-"""The true dressing map of a paired photo, from its labels and fitted garment coordinates."""
+"""The true dressing map of a photo, from its labels and fitted garment coordinates."""
 
 from collections.abc import Iterator
 
@@ -11,80 +11,112 @@ from tryon.backbones.lite.layout import as_channel, light_of
 from tryon.imaging import Array, blur, distance_to, grow, shrink, spread, without_specks
 from tryon.perception.heads import Label
 from tryon.training import tables
-from tryon.training.lite.fitting import fit, is_top
+from tryon.training.lite.fitting import fit, garment_of
+from tryon.training.lite.skeleton import is_full_length
 from tryon.training.tables import Row, Table
 
 TUCKED = 0.87  # a top that shows less than this share of its length is tucked in
+TYPICAL_DROP = 3
+Regions = Array  # (3, H, W) masks of the garment, skin and other clothes, continued behind what hides them
 
 
-def true_maps(pairs: Table) -> Iterator[Row]:
+def true_maps(pairs: Table, same_garment: bool = True) -> Iterator[Row]:
+    """For tops and dresses. Without `same_garment`, each wearer's garment is only of a like shape."""
     torch.manual_seed(0)
     for rows in torch.arange(tables.length(pairs)).split(16):
         some = tables.take(pairs, rows)
-        coordinates, parts, misfit = fit(some)
-        columns = (
-            coordinates,
-            parts,
-            some["labels"],
-            is_top(some["labels"]),
-            some["person_pixels"],
-            some["garment_pixels"],
-        )
+        coordinates, parts, misfit = fit(some, same_garment)
+        columns = coordinates, parts, some["labels"], garment_of(some), some["person_pixels"], some["garment_pixels"]
         for i in range(len(rows)):
-            yield _true_map(*(column[i].numpy() for column in columns)) | {"misfit": misfit[i]}
+            arrays = [column[i].numpy() for column in columns]
+            yield _true_map(arrays, same_garment, is_full_length(some["joints"])) | {"misfit": misfit[i]}
 
 
-def _true_map(
-    coordinates: Array, parts: Array, labels: Array, top: Array, person: Array, garment: Array
-) -> dict[str, Array]:
-    alpha = garment[..., 3] > 127
+def nearest_region(*visible: Array, handicaps: Array | float = 0) -> Regions:
+    """`visible` are the garment, skin, other clothes and background. Behind all else, the nearest of them goes on."""
+    nearest = (np.stack([distance_to(mask) for mask in visible]) + handicaps).argmin(0)
+    return nearest == np.arange(3)[:, None, None]
+
+
+def dressing_map(coordinates: Array, parts: Array, regions: Regions, shading: Array, tone: Array) -> Array:
+    dressing = np.zeros((layout.CHANNELS, *parts.shape), np.float32)
+    dressing[layout.COORDINATES] = coordinates.transpose(0, 3, 1, 2).reshape(6, *parts.shape).clip(-1.5, 1.5)
+    dressing[layout.LIMBS] = [as_channel(parts == 1), as_channel(parts == 2)]
+    dressing[layout.REGIONS] = region_channels(regions)
+    dressing[layout.SHADING], dressing[layout.TONE] = shading, tone
+    return dressing.astype(np.float16)
+
+
+def region_channels(regions: Regions) -> Array:
+    return np.stack([blur(as_channel(mask), 0.6) for mask in regions])
+
+
+def own_shading(light: Array, known: Array) -> Array:
+    """The light on a worn garment whose product photo is not known. A print leaves only a trace of it."""
+    if not known.any():
+        return np.zeros_like(light)
+    gain = (light - np.median(light[known])) * known
+    near = blur(gain, 1.5) / (blur(known, 1.5) + 1e-4)
+    busy = np.quantile(np.abs(gain - near)[known], 0.85) + 0.25 * np.quantile(np.abs(near)[known], 0.95)
+    return spread((gain.clip(-1.2, 0.8) * np.clip((0.9 - busy) / 0.4, 0.1, 0.9))[..., None], known)[..., 0]
+
+
+def skin_tone(light: Array, labels: Array) -> Array:
+    skin = shrink(labels >= Label.SKIN, 1)
+    gain = light - (np.median(light[skin]) if skin.any() else 0)
+    known = skin & (labels == Label.SKIN)
+    return (spread(gain[..., None], known)[..., 0] * np.exp(-distance_to(known) / 8)).clip(-2, 1.5)
+
+
+def _true_map(arrays: list[Array], same_garment: bool, full_length: bool) -> dict[str, Array]:
+    coordinates, parts, labels, top, person, garment = arrays
+    alpha, light = garment[..., 3] > 127, light_of(person)
     product = np.dstack([spread(garment[..., :3], shrink(alpha, 1.5)), alpha.astype(np.float32)])
-    coordinates[0, ..., 1] += _neckline_drop(coordinates[0], top & (parts == 0), person, product)
+    drop = _neckline_drop(
+        coordinates[0], top & (parts == 0), light if same_garment else None, product, 1 - full_length / 2
+    )
+    coordinates[0, ..., 1] += drop
     at = np.take_along_axis(coordinates, parts[None, ..., None], 0)[0]
     warped = _read(product, at)
 
-    # Behind hair, hands, the face and bags, the nearest visible thing goes on; cloth only within the garment's outline.
+    # Behind hair, cloth goes on only within the garment's outline.
     # Specks, slivers and cloth far off the garment are labelling errors, and count as hidden.
-    top = without_specks(top & grow(warped[..., 3] > 0.5, 5), 80)
-    skin = (labels == Label.SKIN) & grow(shrink(labels >= Label.SKIN, 1), 2)
-    others = (without_specks(labels == label, 20) for label in (Label.LOWER, Label.BACKGROUND))
-    visible = [top, without_specks(skin, 15), *others]
-    gaps = np.stack([distance_to(mask) for mask in visible])
-    behind_hair, within = labels == Label.HAIR, warped[..., 3] > 0.5
-    gaps[0] += 99 * (behind_hair & ~within)
-    gaps[3] += 99 * (behind_hair & within)
-    nearest = gaps.argmin(0)
-
-    dressing = np.zeros((layout.CHANNELS, *labels.shape), np.float32)
-    dressing[layout.COORDINATES] = coordinates.transpose(0, 3, 1, 2).reshape(6, *labels.shape).clip(-1.5, 1.5)
-    dressing[layout.LIMBS] = [as_channel(parts == 1), as_channel(parts == 2)]
-    dressing[[layout.CLOTH, layout.SKIN, layout.OTHER]] = [blur(as_channel(nearest == i), 0.6) for i in range(3)]
-    dressing[layout.SHADING] = _shading(light_of(person), light_of(warped[..., :3]), shrink(top, 1))
-    dressing[layout.TONE] = _tone(light_of(person), labels)
+    within = warped[..., 3] > 0.5
+    other = without_specks((labels == Label.LOWER) & ~top, 20)
+    top = without_specks(top & grow(within, 5), 80)
+    skin = without_specks((labels == Label.SKIN) & grow(shrink(labels >= Label.SKIN, 1), 2), 15)
+    handicaps = np.zeros((4, *labels.shape))
+    handicaps[[0, 3]] = 99 * (labels == Label.HAIR) * np.stack([~within, within])
+    regions = nearest_region(top, skin, other, without_specks(labels == Label.BACKGROUND, 20), handicaps=handicaps)
+    known = shrink(top, 1)
+    shading = _shading(light, light_of(warped[..., :3]), known) if same_garment else own_shading(light, known)
 
     middle = top & (parts == 0) & (np.abs(at[..., 0]) < 0.15)
     length = np.flatnonzero(alpha[:, 56:72].any(1)).max(initial=1) / layout.GARMENT_SIDE * 2
     shown = (np.quantile(at[middle, 1], 0.99) + 1) / length if middle.any() else 1.0
-    return {"map": dressing.astype(np.float16), "tucked": np.array(shown < TUCKED)}
+    dressing = dressing_map(coordinates, parts, regions, shading, skin_tone(light, labels))
+    return {"map": dressing, "tucked": np.array(shown < TUCKED)}
 
 
-def _neckline_drop(at: Array, torso: Array, person: Array, product: Array) -> Array:
-    """How much lower to read the garment around the neck.
+def _neckline_drop(at: Array, torso: Array, light: Array | None, product: Array, scale: float) -> Array:
+    """How much lower to read the garment around the neck. `scale` is the person's size against a half-length one's.
 
     The fit tends to take the back of the collar, which a product photo shows, for its front. So try each drop,
-    and keep the one at which the band under the neckline is as light or dark as in the photo.
+    and keep the one at which the band under the neckline is as light or dark as in the photo, if that is known.
     """
     rows, columns = np.nonzero(torso & (np.abs(at[..., 0]) < 0.04))
     if not len(rows):
         return np.zeros(torso.shape, np.float32)
     y, x = np.indices(torso.shape, np.float32)
-    bump = np.exp(-(((x - columns[0]) / 13) ** 2 + ((y - rows[0]) / 20) ** 2)) * 2 / layout.GARMENT_SIDE
+    bump = np.exp(-(((x - columns[0]) / 13) ** 2 + ((y - rows[0]) / (20 * scale)) ** 2)) * 2 / layout.GARMENT_SIDE
+    if light is None:
+        return TYPICAL_DROP * scale * bump
     band = torso & ~shrink(torso, 5) & (np.abs(x - columns[0]) < 7) & (y < rows[0] + 6)
 
     def mismatch(drop: int) -> float:
-        gap = light_of(person) - light_of(_read(product, at + np.dstack([0 * bump, drop * bump]))[..., :3])
+        gap = light - light_of(_read(product, at + np.dstack([0 * bump, drop * bump]))[..., :3])
         gap = np.abs(gap - np.median(gap[torso]))[band & shrink(torso, 1)]
-        return gap.clip(max=2).sum() / max(1, len(gap)) + 0.012 * abs(drop - 3)
+        return gap.clip(max=2).sum() / max(1, len(gap)) + 0.012 * abs(drop - TYPICAL_DROP)
 
     return min(range(9), key=mismatch) * bump
 
@@ -105,10 +137,3 @@ def _shading(worn: Array, product: Array, known: Array) -> Array:
         blur(known * (0.1 + plain), 5) + 0.03
     )
     return spread((broad + plain * (gain - broad).clip(-1.5, 1))[..., None], known)[..., 0].clip(-2, 1.5)
-
-
-def _tone(light: Array, labels: Array) -> Array:
-    skin = shrink(labels >= Label.SKIN, 1)
-    gain = light - (np.median(light[skin]) if skin.any() else 0)
-    known = skin & (labels == Label.SKIN)
-    return (spread(gain[..., None], known)[..., 0] * np.exp(-distance_to(known) / 8)).clip(-2, 1.5)

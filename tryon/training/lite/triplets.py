@@ -1,6 +1,6 @@
 """Training triplets: a person, a garment, and the map of that person wearing it.
 
-No photo shows one person in one pose in two tops. But a map holds no identity, so the "before" photo can be a
+No photo shows one person in one pose in two outfits. But a map holds no identity, so the "before" photo can be a
 stand-in: someone else in a like pose and their own clothes, warped onto the wearer's joints. Its neckline, sleeves
 and outline then tell nothing about the answer, and every pixel that the network sees comes from a real photo.
 """
@@ -11,32 +11,47 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.instruction import CATEGORIES
 from tryon.layers import grid, sample, scaled
-from tryon.perception.heads import MIRRORED_JOINTS, Joint, Label
+from tryon.perception.heads import Joint, Label
 from tryon.training import tables
 from tryon.training.lite.alignment import align, hems
-from tryon.training.lite.skeleton import completed
+from tryon.training.lite.data import Part
+from tryon.training.lite.matching import PERSON
+from tryon.training.lite.skeleton import MIRRORED, completed
 from tryon.training.tables import Table
 
-PERSON = ("person_features", "person_pixels", "labels", "joints")
-CANDIDATES = (24, 10)  # stand-ins for each wearer, from the paired photos and from the street
-JOINT_WEIGHTS = torch.tensor([0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.3])
+SHAPE = ("labels", "joints", "skirted", "bulky")
+CANDIDATES = {"upper": (22, 16), "lower": (0, 40), "dress": (0, 24)}  # stand-ins from the studio and from the street
+JOINT_WEIGHTS = {
+    "upper": [0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.3],
+    "lower": [0, 0, 0.3, 0, 0, 0.3, 0, 0, 1, 0.5, 0.5, 1.5, 1.5, 1.5, 1.5],
+    "dress": [0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.3, 1, 1, 1, 1],
+}
 
 
 class Triplets:
-    def __init__(self, pairs: Table, street: Table) -> None:
-        self.pairs = pairs
-        self.people = {name: torch.cat([pairs[name], street[name]]) for name in (*PERSON, "held_out")}
+    def __init__(self, part: Part, garments: Table) -> None:
+        self.examples, self.people, self.garments = part.examples, part.people, garments
+        self.category = CATEGORIES[self.examples["category"][0]]
+        person, garment = (
+            self.people["held_out"][self.examples["person"]],
+            garments["held_out"][self.examples["garment"]],
+        )
+        sound = self.examples["sound"]
+        self.training, self.held = ((sound & side).nonzero()[:, 0] for side in (~person & ~garment, person | garment))
         self.candidates = self._like_poses()
 
     def make(self, rows: Tensor, vary: bool = True) -> Table:
-        """The network's inputs (less the text), and the true `map`, for these wearers."""
-        wearers = tables.take({name: column for name, column in self.pairs.items() if name != "person_features"}, rows)
+        """The network's inputs (less the text), and the true `map`, for these examples."""
+        wearers = tables.take(self.examples, rows)
+        wearers |= tables.take({name: self.people[name] for name in SHAPE}, wearers["person"])
+        wearers |= tables.take(self.garments, wearers["garment"])
         chosen = self.candidates[rows, torch.randint(self.candidates.shape[1], rows.shape)]
         total = tables.length(self.people)
-        stand_ins = tables.take({name: self.people[name] for name in PERSON}, chosen % total)
+        stand_ins = tables.take({name: self.people[name] for name in {*PERSON, *SHAPE}}, chosen % total)
         stand_ins = _mirror_people(stand_ins, chosen >= total)
-        warp = align(wearers, stand_ins)
+        warp = align(wearers, stand_ins, self.category)
 
         amount = float(vary)
         mirror = (torch.rand(len(rows)) < 0.5) & vary
@@ -59,42 +74,43 @@ class Triplets:
                 for name in ("garment_features", "garment_pixels")
             },
             "map": dressing,
-            "tucked": wearers["tucked"],
-            "category": wearers["category"],
+            **{name: wearers[name] for name in ("category", "style", "told")},
         }
 
     def _like_poses(self) -> Tensor:
-        """For each wearer, rows of `people`. A row past the end means that person's mirror image."""
-        plain = {name: self.people[name] for name in ("labels", "joints")}
-        mirrored = _mirror_people(plain, torch.ones(tables.length(plain), dtype=torch.bool))
-        poses = torch.cat([_pose(plain), _pose(mirrored)])
-        count, total = tables.length(self.pairs), tables.length(plain)
-        cost = torch.cdist(poses[:count], poses).square()
-        hem = hems(plain["labels"])[:, 1].repeat(2)
-        cost += 2 * ((hem - hem[:count, None]).abs() - 0.25).relu().square() * self.pairs["tucked"][:, None]
+        """For each example, rows of `people`. A row past the end means that person's mirror image."""
+        plain = {name: self.people[name] for name in SHAPE}
+        total, wearer = tables.length(plain), self.examples["person"]
+        mirrored = _mirror_people(plain, torch.ones(total, dtype=torch.bool))
+        poses = torch.cat([_pose(plain, self.category), _pose(mirrored, self.category)])
+        cost, hem = torch.cdist(poses[wearer], poses).square(), hems(plain).repeat(2)
+        if self.category == "upper":
+            cost += 2 * ((hem - hem[wearer, None]).abs() - 0.25).relu().square() * self.examples["tucked"][:, None]
         who = torch.arange(2 * total) % total
-        cost[(who == torch.arange(count)[:, None]) | self.people["held_out"][who]] = 1e6
-        groups = zip((who < count, who >= count), CANDIDATES, strict=True)
+        is_wearer = torch.cdist(plain["joints"][wearer].flatten(1), plain["joints"].flatten(1), p=1) == 0  # or cut off
+        cost[is_wearer[:, who] | self.people["held_out"][who]] = 1e6
+        groups = zip(
+            (self.people["in_studio"][who], ~self.people["in_studio"][who]), CANDIDATES[self.category], strict=True
+        )
         nearest = [
             (cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups
         ]
         return torch.cat(nearest, 1)
 
 
-def _pose(people: Table) -> Tensor:
+def _pose(people: Table, category: str) -> Tensor:
     """A vector that is near another's when the joints, and the hands that show, are in like places."""
     places = completed(people["joints"])
-    joints = (places - places[:, Joint.NECK, None]) * JOINT_WEIGHTS[:, None]
-    hands = F.avg_pool2d((people["labels"] == Label.HAND).float(), 32, 16, 8)
+    joints = (places - places[:, Joint.NECK, None]) * torch.tensor(JOINT_WEIGHTS[category])[:, None]
+    hands = F.avg_pool2d((people["labels"] == Label.HAND).float(), 32, 16, 8) * (category != "lower")
     return torch.cat([joints.flatten(1), 0.3 * hands.flatten(1).sqrt()], 1)
 
 
 def _mirror_people(people: Table, which: Tensor) -> Table:
     def mirrored(name: str, column: Tensor) -> Tensor:
-        image = (
-            column[which][:, MIRRORED_JOINTS] * torch.tensor([-1, 1, 1]) if name == "joints" else column[which].flip(2)
-        )
-        return column.index_put((which,), image)
+        if name == "joints":
+            return column.index_put((which,), column[which][:, MIRRORED[: column.shape[1]]] * torch.tensor([-1, 1, 1]))
+        return column.index_put((which,), column[which].flip(2)) if column.ndim > 2 else column
 
     return {name: mirrored(name, column) for name, column in people.items()}
 

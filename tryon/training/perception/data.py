@@ -6,26 +6,31 @@ from pathlib import Path
 
 import numpy as np
 
-from tryon.perception.encoder import Encoder, stored_features
+from tryon.perception import Perception
+from tryon.perception.encoder import stored_features
 from tryon.training import tables
-from tryon.training.perception.views import View, garment_views, street_views, studio_views
+from tryon.training.perception.views import View, catalogue_views, garment_views, street_views, studio_views
 from tryon.training.sources import Sources
 
 Views = Callable[[Sources, np.random.Generator], Iterator[View]]
-VIEWS: dict[str, Views] = {"street": street_views, "studio": studio_views, "garments": garment_views}
+NAMES = ("street", "studio", "garments")
 
 
-def build(sources: Sources, folder: Path, encoder: Encoder) -> None:
-    """Write each table that `folder` lacks."""
+def build(sources: Sources, folder: Path, perception: Perception) -> None:
+    """Write each table that `folder` lacks. Earlier heads, in `perception`, cut out the home garments."""
 
     def rows(views: Views) -> Iterator[tables.Row]:
         for view in views(sources, np.random.default_rng(0)):
-            features, summary = encoder(view["pixels"])
+            features, summary = perception.encoder(view["pixels"])
             yield {**view, "features": stored_features(features), "summary": summary}
 
-    for name, views in VIEWS.items():
+    def garments(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
+        yield from garment_views(sources, rng)
+        yield from catalogue_views(sources, rng, perception)
+
+    for name, views in zip(NAMES, (street_views, studio_views, garments), strict=True):
         tables.cached(folder / f"{name}-views.safetensors", partial(rows, views))
 
 
 def read(folder: Path) -> dict[str, tables.Table]:
-    return {name: tables.read(folder / f"{name}-views.safetensors") for name in VIEWS}
+    return {name: tables.read(folder / f"{name}-views.safetensors") for name in NAMES}

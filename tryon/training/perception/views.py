@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from tryon.imaging import Array, Box, blur, grow, largest_region, mix, resize, shrink, size_of
+from tryon.perception import Perception
 from tryon.perception.heads import GARMENT_SIZE, KINDS, MIRRORED_JOINTS, PERSON_SIZE, Joint, Label
 from tryon.photos import read_pixels
 from tryon.training.sources import BODY_25_JOINTS, UNKNOWN, Sources
@@ -13,19 +14,32 @@ from tryon.training.sources import BODY_25_JOINTS, UNKNOWN, Sources
 View = dict[str, Array]
 PERSON_LABEL_SIZE = (144, 192)
 GARMENT_LABEL_SIZE = (128, 128)
+# The least and greatest height of a view, in heights of the person, and what it shows.
+FRAMINGS = (
+    (1.05, 1.6, "head"),
+    (0.55, 0.75, "head"),
+    (0.4, 0.6, "head"),
+    (0.55, 0.75, "cut off"),
+    (0.7, 0.9, "legs"),
+    (0.7, 1.05, "legs"),
+    (0.5, 0.8, "head"),
+)
+DARKER = 0.3  # the share of street views whose skin is darkened, since few of the photos show dark skin
 
 
 def street_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
-    """Of each labelled street photo: a full-length view, two half-length, and one of the photo cut off short."""
+    """Each labelled street photo in each of FRAMINGS."""
     for path in sources.labelled_street():
-        photo, labels = read_pixels(path), sources.street_labels(path)
-        x, y, width, height = cv2.boundingRect((labels != Label.BACKGROUND).astype(np.uint8))
-        for low, high, cut in ((1.05, 1.6, False), (0.55, 0.75, False), (0.4, 0.6, False), (0.55, 0.75, True)):
+        whole, all_labels = read_pixels(path), sources.street_labels(path)
+        x, y, width, height = cv2.boundingRect((all_labels != Label.BACKGROUND).astype(np.uint8))
+        for low, high, part in FRAMINGS:
             side = rng.uniform(low, high) * height
-            if cut:
-                end = y + int(rng.uniform(0.55, 0.95) * side)
-                photo, labels = photo[:end], labels[:end]
-            middle = y + min(side, height) / 2 + rng.uniform(-0.06, 0.08) * side
+            end = y + int(rng.uniform(0.55, 0.95) * side) if part == "cut off" else None
+            photo, labels = whole[:end], all_labels[:end]
+            if rng.random() < DARKER:
+                photo = _with_darker_skin(photo, labels == Label.SKIN, rng)
+            middle = y + (height - side / 2 if part == "legs" else min(side, height) / 2)
+            middle += rng.uniform(-0.06, 0.08) * side
             box = Box.around(x + width / 2 + rng.normal(0, 0.04) * side, middle, 0.75 * side, side)
             yield _person_view(photo, box, labels, np.full_like(labels, UNKNOWN), np.zeros((len(Joint), 3)), rng)
 
@@ -62,10 +76,22 @@ def garment_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
         yield _garment_view(photo, corners, kind, 1.0)
 
 
+def catalogue_views(sources: Sources, rng: np.random.Generator, perception: Perception) -> Iterator[View]:
+    """Home garments cut out and laid on white. Every real product photo is a top, so white would else mean "top"."""
+    for path, kind in sources.home():
+        photo = read_pixels(path, "garment")
+        if (kind != "upper" or rng.random() < 0.4) and (cutout := perception.cutout(photo)):
+            garment = _relit(cutout.box.cut(photo, GARMENT_SIZE), rng)
+            picture = mix(np.full(3, rng.uniform(228, 255)), garment, blur(shrink(cutout.alpha > 0.5, 1), 0.6))
+            margins = [(int(rng.uniform(2, 30)),) * 2] * 2
+            picture = np.pad(picture.astype(np.uint8), [*margins, (0, 0)], "edge")
+            yield _garment_view(picture, np.full(picture.shape[:2], UNKNOWN, np.uint8), kind, 1.0)
+
+
 def _person_view(photo: Array, box: Box, labels: Array, skin: Array, joints: Array, rng: np.random.Generator) -> View:
     pixels = _relit(box.cut(photo, PERSON_SIZE), rng)
     planes = box.cut(np.dstack([labels, skin]), box.size)
-    planes = cv2.resize(planes, PERSON_LABEL_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+    planes = resize(planes, PERSON_LABEL_SIZE, nearest=True)
     joints = np.column_stack([box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32)
     if rng.random() < 0.5:
         pixels, planes, joints = (
@@ -79,13 +105,18 @@ def _person_view(photo: Array, box: Box, labels: Array, skin: Array, joints: Arr
 def _garment_view(photo: Array, mask: Array, kind: str, zoom: float) -> View:
     width, height = size_of(photo)
     box = Box.around(width / 2, height / 2, zoom * max(width, height), zoom * max(width, height))
-    mask = cv2.resize(box.cut(mask, box.size), GARMENT_LABEL_SIZE, interpolation=cv2.INTER_NEAREST_EXACT)
+    mask = resize(box.cut(mask, box.size), GARMENT_LABEL_SIZE, nearest=True)
     return {"pixels": box.cut(photo, GARMENT_SIZE), "mask": mask, "kind": np.array(KINDS.index(kind))}
 
 
 def _relit(pixels: Array, rng: np.random.Generator) -> Array:
     gain = rng.uniform(0.8, 1.1) * rng.uniform(0.95, 1.05, 3)
     return (255 * gain * (pixels / 255) ** rng.uniform(0.75, 1.25)).clip(0, 255).astype(np.uint8)
+
+
+def _with_darker_skin(photo: Array, skin: Array, rng: np.random.Generator) -> Array:
+    darker = 255 * (photo / 255) ** rng.uniform(1, 1.5) * rng.uniform(0.4, 0.75) ** np.array([0.9, 1.05, 1.1])
+    return mix(photo.astype(np.float32), darker, blur(skin, 0.8)).astype(np.uint8)
 
 
 def _skin_zones(body: Array, shape: tuple[int, ...]) -> Array:

@@ -1,0 +1,121 @@
+"""Bottoms, dresses and prompts, with the shipped weights. Regions are fixed places in the example photos."""
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from tryon import TryOn, TryOnError
+from tryon.backbones.lite.background import filled_background
+from tryon.photos import read_pixels
+
+# In woman-studio.jpg: a black jacket over a white top, and pale jeans.
+CHEST, HIPS, THIGH, SHIN = (
+    np.s_[300:380, 265:305],
+    np.s_[490:540, 240:330],
+    np.s_[620:660, 225:255],
+    np.s_[810:840, 228:248],
+)
+HEAD = np.s_[120:200, 255:305]
+
+
+@pytest.fixture(scope="module")
+def woman(examples):
+    return examples / "people" / "woman-studio.jpg"
+
+
+@pytest.fixture
+def dressed(model, woman, examples):
+    def dressed(garment, **settings):
+        garment = examples / "garments" / f"{garment}.jpg" if isinstance(garment, str) else garment
+        return model(woman, garment, seed=0, **settings)
+
+    return dressed
+
+
+def colour(result, region):
+    return np.median(np.asarray(result.image)[region].reshape(-1, 3), 0)
+
+
+def is_skin(rgb):
+    return rgb[0] > rgb[1] + 15 and rgb[1] > rgb[2] > 90
+
+
+def changed(result, photo):
+    return (np.asarray(result.image) != read_pixels(photo)).any(-1)
+
+
+def test_trousers_cover_the_legs_and_leave_the_top(dressed, woman):
+    result = dressed("black-jeans")
+    assert (result.category, result.instruction) == ("lower", "replacing the bottom cloth")
+    assert all(colour(result, region).max() < 60 for region in (HIPS, THIGH, SHIN))
+    assert not changed(result, woman)[:400].any()
+
+
+def test_a_skirt_bares_the_shins(dressed):
+    result = dressed("pleated-skirt")
+    assert result.category == "lower"
+    assert np.abs(colour(result, HIPS) - (163, 75, 48)).max() < 25
+    assert is_skin(colour(result, SHIN))
+
+
+def test_a_dress_replaces_both_top_and_trousers(dressed, woman):
+    result = dressed("floral-dress")
+    assert result.category == "dress"
+    assert all(np.abs(colour(result, region) - (28, 44, 92)).max() < 25 for region in (CHEST, HIPS))
+    assert is_skin(colour(result, SHIN))
+    assert not changed(result, woman)[HEAD].any()
+
+
+def test_the_prompt_sets_the_hem(dressed):
+    def hem(prompt):
+        pixels = np.int16(dressed("pleated-skirt", prompt=prompt).image)
+        return np.flatnonzero(((pixels[..., 0] > 2 * pixels[..., 1]) & (pixels[..., 0] > 110)).sum(1) > 50).max()
+
+    assert hem("mini length") + 40 < hem("knee length") < hem("ankle length") - 40
+
+
+def test_the_prompt_shortens_sleeves(model, person, garment):
+    forearm = np.s_[510:580, 148:172]
+    plain, short = (colour(model(person, garment, prompt=prompt, seed=0), forearm) for prompt in ("", "short sleeves"))
+    assert is_skin(short)
+    assert not is_skin(plain)
+
+
+@pytest.mark.parametrize(("category", "region", "source"), [("auto", CHEST, (450, 290)), ("lower", THIGH, (800, 230))])
+def test_a_garment_is_taken_off_someone_else(dressed, person, category, region, source):
+    y, x = source
+    worn = np.median(read_pixels(person)[y - 30 : y + 30, x - 15 : x + 15], (0, 1))
+    assert np.abs(colour(dressed(person, category=category), region) - worn).max() < 25
+
+
+def test_a_transparent_garment_gives_the_same_as_one_on_white(dressed):
+    clear = Image.new("RGBA", (400, 500))
+    ImageDraw.Draw(clear).polygon([(130, 60), (270, 60), (360, 440), (40, 440)], (20, 120, 60, 255))
+    on_white = Image.alpha_composite(Image.new("RGBA", clear.size, "white"), clear).convert("RGB")
+    assert dressed(clear, category="lower").image == dressed(on_white, category="lower").image
+
+
+@pytest.mark.parametrize(("garment", "part"), [("blue-jeans", "legs"), ("floral-dress", "body")])
+def test_a_photo_without_the_needed_part_is_refused(model, woman, examples, garment, part):
+    with pytest.raises(TryOnError, match=f"must show the {part}"):
+        model(Image.open(woman).crop((0, 0, 572, 470)), examples / "garments" / f"{garment}.jpg")
+
+
+def test_of_two_people_the_larger_is_dressed(model, person, woman, examples):
+    small = np.pad(read_pixels(woman)[::2, ::2], ((256, 256), (0, 0), (0, 0)), "edge")
+    photo = Image.fromarray(np.hstack([small, read_pixels(person)]))
+    moved = changed(model(photo, examples / "garments" / "paisley-shirt.jpg", seed=0), photo)
+    assert moved[380:600, 500:650].all()
+    assert not moved[:, :286].any()
+
+
+def test_weights_serve_only_the_categories_that_they_were_trained_on(model, woman, examples, tmp_path):
+    model.backbone.network.save(tmp_path / "tops.safetensors", ["upper"])
+    with pytest.raises(TryOnError, match="only tops, not dresses"):
+        TryOn.load(weights=tmp_path / "tops.safetensors")(woman, examples / "garments" / "floral-dress.jpg")
+
+
+def test_level_lines_run_on_behind_the_person():
+    pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
+    known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120))
+    assert np.abs(filled_background(pixels * known[..., None], known) - pixels)[8:-8].mean() < 4

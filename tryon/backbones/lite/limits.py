@@ -1,0 +1,38 @@
+"""What the built-in model cannot dress, each with a sentence that says so."""
+
+from tryon.backbones import Request
+from tryon.errors import TryOnError
+from tryon.perception import Cutout, Subject
+from tryon.perception.framing import torso_length
+from tryon.perception.heads import Joint
+
+PLURALS = {"upper": "tops", "lower": "trousers, shorts and skirts", "dress": "dresses"}
+# How far below the neck the photo must reach, in torso lengths, and what that is.
+NEEDED = {
+    "upper": (0.3, "chest"),
+    "lower": (1.45, "legs, down to mid-thigh"),
+    "dress": (1.25, "body, down to the thighs"),
+}
+
+
+def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
+    """`categories` are those on which the weights were trained."""
+    subject, cutout = request.subject, request.cutout
+    if request.guessed:
+        raise TryOnError(
+            "The garment photo does not seem to show a top, trousers, shorts, a skirt or a dress, and shoes, hats and "
+            "bags are not supported: if it does show one, set the category."
+        )
+    if subject is None:
+        raise TryOnError("No person was found in the person photo: use one that shows the head and upper body.")
+    if not subject.is_upright:
+        raise TryOnError("The person in the person photo is not upright: turn the photo, or use a standing one.")
+    if cutout is None:
+        raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.")
+    if request.category not in categories:
+        known = " and ".join(PLURALS[name] for name in categories)
+        raise TryOnError(f"These weights dress only {known}, not {PLURALS[request.category]}.")
+    reach, part = NEEDED[request.category]
+    if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(request.person):
+        raise TryOnError(f"For {PLURALS[request.category]}, the person photo must show the {part}.")
+    return subject, cutout
