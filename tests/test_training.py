@@ -1,6 +1,7 @@
 """The data, training and evaluation commands, on a tiny set made from the example photos."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,13 +54,16 @@ def photos(model, examples, tmp_path_factory):
         write(photo, f"street/image/s{n}.png")
         write(resize(shares, size_of(photo)).argmax(-1).clip(max=6).astype(np.uint8), f"street/label/s{n}.png")
         write(read_pixels(garment), f"home-garments/shirt/h{n}.png")
-    for kind, name in (("pants", "blue-jeans"), ("skirt", "pleated-skirt"), ("dress", "floral-dress")):
-        garment = examples / "garments" / f"{name}.jpg"
-        write(read_pixels(garment), f"home-garments/{kind}/{name}.png")
-        write(
-            np.array(model(examples / "people" / "woman-studio.jpg", garment, seed=0).image), f"street/image/{kind}.png"
-        )
-    (root / "street/tags.json").write_text(json.dumps({kind: [kind] for kind in ("pants", "skirt", "dress")}))
+    worn = {
+        "pants": (examples / "garments" / "blue-jeans.jpg", "lower"),
+        "skirt": (Path(__file__).with_name("pleated-skirt.jpg"), "lower"),
+        "dress": (examples / "garments" / "floral-dress.jpg", "dress"),
+    }
+    for kind, (garment, category) in worn.items():  # these names fall in the training split
+        write(read_pixels(garment), f"home-garments/{kind}/{kind}-1.png")
+        dressed = model(examples / "people" / "woman-studio.jpg", garment, category, seed=0).image
+        write(np.array(dressed), f"street/image/{kind}-1.png")
+    (root / "street/tags.json").write_text(json.dumps({f"{kind}-1": [kind] for kind in worn}))
     (root / "viton-hd/keypoints.json").write_text(json.dumps(keypoints))
     (root / "street/classes.json").write_text(json.dumps(CLASSES))
     return root
