@@ -7,7 +7,7 @@ from PIL import Image
 from tryon.backbones import Frame
 from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread, touching
 from tryon.perception import Perception, Subject
-from tryon.perception.heads import Label
+from tryon.perception.heads import CLOTHES, Label
 
 WORK_AREA = 384 * 512  # masks are worked out at about this many pixels
 MARGIN, FEATHER = 0.035, 0.035  # around the figure, as shares of its size
@@ -37,7 +37,7 @@ def _regions(photo: Array, drawn: Array, subject: Subject, perception: Perceptio
         _labels(picture, close, perception, size)
         for picture, close in ((photo, subject), (drawn, perception.look(drawn, window)))
     )
-    clothes = np.isin(new, [Label.UPPER, Label.LOWER, Label.DRESS])
+    clothes = np.isin(new, CLOTHES)
     return (old != Label.BACKGROUND) | (new != Label.BACKGROUND), _whole_faces(old) & ~clothes
 
 

@@ -13,6 +13,7 @@ from math import inf
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -178,7 +179,7 @@ class TryOn:
         except TryOnError:  # the drafter's limits are not this backbone's
             return request.person, "the person photo"
         draft = self.drafter.generate(Prepared(request, encoded, {}), seed=seed)
-        return read_pixels(draft.image), f"{draft.model}'s draft"
+        return np.asarray(draft.image), f"{draft.model}'s draft"
 
     def _decode(self, encoded: Any, latents: Tensor) -> Frame:
         if not latents.isfinite().all():

@@ -65,14 +65,14 @@ class Perception:
     def subject(self, photo: Array) -> Subject | None:
         """The most prominent person, framed from crown to mid-thigh; None if there is nobody."""
         width, height = size_of(photo)
-        seen, cell = self.overview(photo), (width * height / OVERVIEW) ** 0.5
+        seen = self.overview(photo)
         body = largest_region(seen.shares[..., Label.BACKGROUND] < 0.5)
         x, y, w, h = np.array(cv2.boundingRect(body.astype(np.uint8))) * np.tile(
             np.divide((width, height), size_of(body)), 2
         )
         if not body.any():
             return None
-        if not seen.is_person or torso_length(seen.joints) < 4 * cell:  # too small to trust the joints: look closer
+        if not seen.is_person or torso_length(seen.joints) < 4 * _cell(photo):  # too small to trust the joints
             side = max(0.8 * h, w)
             seen = self.look(photo, Box.around(x + w / 2, y + 0.45 * side, 0.75 * side, side))
         if not seen.is_person:
@@ -91,8 +91,7 @@ class Perception:
 
     def overview(self, photo: Array) -> Subject:
         width, height = size_of(photo)
-        cell = (width * height / OVERVIEW) ** 0.5
-        columns, rows = (int(np.clip(round(side / cell), 6, 48)) for side in (width, height))
+        columns, rows = (int(np.clip(round(side / _cell(photo)), 6, 48)) for side in (width, height))
         return self.look(photo, Box(0, 0, width, height), (columns * PATCH, rows * PATCH))
 
     def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE, joints: Array | None = None) -> Subject:
@@ -117,19 +116,25 @@ class Perception:
         whole = Box.around(width / 2, height / 2, max(width, height), max(width, height))
         pixels = whole.cut(photo, GARMENT_SIZE)
         features, summary = self.encoder(pixels)
+        picture = self._tensor(pixels)
         with precision(self.device, self.dtype):
-            logits, kinds = self.heads.garment(features[None], summary[None], self._tensor(pixels))
-            labels = label_shares(*self.heads.person(features[None], self._tensor(pixels))[:2]).argmax(1)
-        kind, wearable = KINDS[int(kinds.argmax())], KINDS[int(kinds[0, :-1].argmax())]
+            logits, kinds = self.heads.garment(features[None], summary[None], picture)
+            labels = label_shares(*self.heads.person(features[None], picture)[:2]).argmax(1)
         if (labels >= Label.SKIN).float().mean() > 0.002 and (wearer := self.subject(photo)):
             seen = wearer if category == "upper" else self.full_length(photo, wearer)
             category = worn_category(seen.shares) if category == "auto" else category
             seen = wearer if category == "upper" else seen
             return cut_out(photo, seen.box, worn_scores(seen.shares, seen.pixels, category), category, category)
+        kind, wearable = KINDS[int(kinds.argmax())], KINDS[int(kinds[0, :-1].argmax())]
         return cut_out(photo, whole, logits[0].cpu().numpy(), kind, wearable)
 
     def _tensor(self, pixels: Array) -> Tensor:
         return signed(torch.from_numpy(pixels)[None].to(self.device))
+
+
+def _cell(photo: Array) -> float:
+    """The side of an overview's patch, in the photo's pixels."""
+    return (photo.shape[0] * photo.shape[1] / OVERVIEW) ** 0.5
 
 
 def _held_at_edges(shares: Array, box: Box, photo: Size) -> Array:

@@ -27,8 +27,9 @@ class Label(IntEnum):
     HAND = 8
 
 
+CLOTHES = [Label.UPPER, Label.LOWER, Label.DRESS]
 # The labels that a garment of each category covers.
-WORN = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": [Label.UPPER, Label.LOWER, Label.DRESS]}
+WORN = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": CLOTHES}
 
 
 class Joint(IntEnum):

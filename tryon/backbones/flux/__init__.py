@@ -18,8 +18,6 @@ from tryon.layers import signed
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.sampler import schedule
 
-CHANNELS = 16
-
 
 @dataclass(frozen=True)
 class Encoded:

@@ -76,7 +76,9 @@ def attach(transformer: nn.Module, adapter: Adapter) -> None:
         for path, (a, b) in branch.items():
             layer = transformer.get_submodule(path)
             assert isinstance(layer, LoraLayer)
-            _set(layer, name, a, b)
+            base = layer.get_base_layer().weight
+            for half, weight in ((layer.lora_A, a), (layer.lora_B, b)):
+                half[name].weight = nn.Parameter(weight.to(base.device, base.dtype), requires_grad=False)
 
 
 @dataclass
@@ -110,9 +112,3 @@ def merge(module: nn.Module, switch: Switch) -> None:
     for name, layer in list(module.named_modules()):
         if isinstance(layer, LoraLayer):
             module.set_submodule(name, Merged(layer, switch))
-
-
-def _set(layer: LoraLayer, branch: str, a: Tensor, b: Tensor) -> None:
-    base = layer.get_base_layer().weight
-    for half, weight in ((layer.lora_A, a), (layer.lora_B, b)):
-        half[branch].weight = nn.Parameter(weight.to(base.device, base.dtype), requires_grad=False)

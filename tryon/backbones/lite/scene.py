@@ -58,9 +58,13 @@ def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout
     behind[: _mouth_row(joints)] = 0
     background = filled_background(pixels, shrink(labels == Label.BACKGROUND, 3) & ~grow(old, 4))
     side = min(cutout.box.width, round(0.7 * box.height))  # about as large as it will be drawn
-    cloth, thin = continued_cloth(garment, cutout, side), straps(cutout) * (category != "lower")
-    folds = _folds(pixels, old) * (category == "upper")  # trousers' creases do not suit a skirt
-    arms = _arms(joints, 0.11, old.shape) & old & (category != "lower")
+    cloth = continued_cloth(garment, cutout, side)
+    if category == "lower":
+        thin, arms = np.zeros_like(cutout.alpha), np.zeros_like(old)
+    else:
+        thin, arms = straps(cutout), _arms(joints, 0.11, old.shape) & old
+    # Only a top's creases carry over: those of trousers do not suit a skirt.
+    folds = _folds(pixels, old) if category == "upper" else np.zeros(old.shape, np.float32)
     return Scene(
         photo,
         box,

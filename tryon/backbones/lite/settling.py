@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.undressing import CLOTHES, SPECK
+from tryon.backbones.lite.undressing import SPECK
 from tryon.imaging import Array, blur, distance_to, grow, shrink, signed_distance, without_specks
-from tryon.perception.heads import Label
+from tryon.perception.heads import CLOTHES, Label
 
 REACH = 20  # how far from the person a garment may stand out; a skirt may go further
 ANKLE = 22  # its width

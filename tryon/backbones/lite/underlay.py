@@ -4,9 +4,8 @@ import numpy as np
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.undressing import CLOTHES
 from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
-from tryon.perception.heads import Label
+from tryon.perception.heads import CLOTHES, Label
 
 SHADOW_TINT = np.array([0.8, 1.05, 1.2], np.float32)  # skin reddens in shadow
 LEG = 52  # working pixels
@@ -41,8 +40,8 @@ def _continued_upward(pixels: Array, known: Array) -> Array:
 def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) -> Array:
     """The person's own colour, lit by the map, rounded like a limb, and matched to real skin where they meet."""
     real = shrink(scene.labels >= Label.SKIN, 2) & clear
-    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else TYPICAL_SKIN.copy()
-    colour += 0.08 * (colour.mean() - colour)  # faces and hands are ruddier than limbs
+    colour = np.median(scene.pixels[real], 0).astype(np.float32) if real.any() else TYPICAL_SKIN
+    colour = colour + 0.08 * (colour.mean() - colour)  # faces and hands are ruddier than limbs
     bare = (skin > 0) | (scene.labels >= Label.SKIN)
     bare &= ~_between_legs(bare & (scene.along > 1.4) & (scene.category != "upper"))
     body = distance_to(~bare & (cloth < 0))

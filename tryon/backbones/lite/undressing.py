@@ -4,9 +4,8 @@ import cv2
 import numpy as np
 
 from tryon.imaging import Array, blur, grow, touching, without_specks
-from tryon.perception.heads import WORN, Label
+from tryon.perception.heads import CLOTHES, WORN, Label
 
-CLOTHES = WORN["dress"]
 SPECK = 500  # a smaller island in the old garment is a print or a button
 PATCH = 3000  # a smaller island of the old garment's own colour is part of it
 WAIST, HIPS = 0.72, 1.05  # below the neck, in torso lengths

@@ -1,6 +1,5 @@
 """The built-in model's training set: people, garments, and the true dressing map of each example."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,7 +18,6 @@ from tryon.training.sources import Sources
 from tryon.training.tables import Table
 
 WORST_FITS = 0.06  # the share of pairs left out, because their labels or coordinates are likely wrong
-MADE = ("altered", "tops", "bottoms", "dresses")
 
 
 @dataclass(frozen=True)
@@ -61,21 +59,20 @@ def read(folder: Path) -> tuple[list[Part], Table]:
     half = tables.joined([pairs, street], (*PERSON, "held_out"))
     half["in_studio"] = torch.arange(tables.length(half)) < count
     half["skirted"] = torch.zeros_like(half["held_out"])
-    half["bulky"] = ~half["in_studio"] & (matching.bareness(half)[:, 0] < 0.2)
+    half["bulky"] = torch.cat([torch.zeros(count, dtype=torch.bool), matching.bareness(street)[:, 0] < 0.2])
     full = _with_legs(table("figures"))
     sound = pairs["misfit"] <= pairs["misfit"].quantile(1 - WORST_FITS, interpolation="higher")
     true = {name: pairs[name] for name in ("map", "tucked", "category")}
     true |= {"person": torch.arange(count), "garment": torch.arange(count), "told": torch.zeros_like(sound)}
     true["style"] = torch.where(pairs["tucked"], Style.TUCKED, Style.LOOSE)
 
-    def parts() -> Iterator[Part]:
-        for name, examples in (("pairs", true), *((name, table(name)) for name in MADE)):
-            if examples:
-                is_top = name not in MADE[2:]
-                examples["sound"] = sound[examples["person"]] if is_top else torch.ones_like(examples["told"])
-                yield Part(name, examples, half if is_top else full)
-
-    return list(parts()), tables.joined([pairs, table("home")], (*GARMENT, "held_out"))
+    tops = {"pairs": true} | {name: table(name) for name in ("altered", "tops")}
+    others = {name: table(name) for name in ("bottoms", "dresses")}
+    parts = [Part(name, rows | {"sound": sound[rows["person"]]}, half) for name, rows in tops.items() if rows]
+    parts += [
+        Part(name, rows | {"sound": torch.ones_like(rows["told"])}, full) for name, rows in others.items() if rows
+    ]
+    return parts, tables.joined([pairs, table("home")], (*GARMENT, "held_out"))
 
 
 def _with_legs(figures: Table) -> Table:

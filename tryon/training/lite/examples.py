@@ -23,9 +23,7 @@ class Examples:
             raise TryOnError(f"The training set in {folder} needs at least two usable pairs.")
         self.parts = {part.name: Triplets(part, garments) for part in parts}
         self.parts = {name: part for name, part in self.parts.items() if len(part.training)}
-        self.categories = sorted(
-            {CATEGORIES[part.examples["category"][0]] for part in self.parts.values()}, key=CATEGORIES.index
-        )
+        self.categories = [c for c in CATEGORIES if any(part.category == c for part in self.parts.values())]
         self.prompts = Prompts()
 
     def draw(self, size: int) -> Table:
