@@ -9,9 +9,12 @@ from tryon.perception import Perception
 from tryon.training import tables
 from tryon.training.lite import matching, people
 from tryon.training.lite.alterations import altered_rows
+from tryon.training.lite.bottoms import bottom_rows
+from tryon.training.lite.dresses import dress_rows
 from tryon.training.lite.matching import GARMENT, PERSON
 from tryon.training.lite.people import Cut
 from tryon.training.lite.prompts import Style
+from tryon.training.lite.sewing import sewn_rows
 from tryon.training.lite.skeleton import with_legs
 from tryon.training.lite.targets import true_maps
 from tryon.training.sources import Sources
@@ -43,8 +46,9 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
     if home := cached("home", lambda: people.home_rows(sources, perception)):
         cached("tops", lambda: matching.top_rows(pairs, home))
     if home and figures:
-        cached("bottoms", lambda: matching.bottom_rows(figures, home, tables.length(pairs)))
-        cached("dresses", lambda: matching.dress_rows(figures, pairs, home))
+        cached("bottoms", lambda: bottom_rows(figures, home, tables.length(pairs)))
+        sewn = cached("sewn", lambda: sewn_rows(pairs, perception))
+        cached("dresses", lambda: dress_rows(figures, pairs, home, sewn))
 
 
 def read(folder: Path) -> tuple[list[Part], Table]:
@@ -72,7 +76,7 @@ def read(folder: Path) -> tuple[list[Part], Table]:
     parts += [
         Part(name, rows | {"sound": torch.ones_like(rows["told"])}, full) for name, rows in others.items() if rows
     ]
-    return parts, tables.joined([pairs, table("home")], (*GARMENT, "held_out"))
+    return parts, tables.joined([pairs, table("home"), table("sewn")], (*GARMENT, "held_out"))
 
 
 def _with_legs(figures: Table) -> Table:

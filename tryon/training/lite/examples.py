@@ -12,7 +12,7 @@ from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.triplets import Triplets
 from tryon.training.tables import Table
 
-SHARES = {"pairs": 0.3, "altered": 0.07, "tops": 0.11, "bottoms": 0.26, "dresses": 0.26}  # of a batch
+SHARES = {"pairs": 0.47, "altered": 0.07, "tops": 0.05, "bottoms": 0.2, "dresses": 0.21}  # of a batch
 REVIEWED = 24  # of each part
 
 

@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -48,6 +49,16 @@ WORDINGS = {
 }
 FRAMES = ("{}", "{}, please", "wear it {}", "make it {}")
 SAID, IDLE = 0.3, 0.12  # how often the prompt describes a target that needs no telling, and how often it is idle
+HEMS = [1.7, 2.1, 2.45]  # in torso lengths below the neck: the borders between MINI, KNEE, MIDI and LONG
+TOLD_HEMS = [1.48, 1.93, 2.27, 2.66]
+
+
+def hem_style(length: float) -> int:
+    return Style.MINI + int(np.searchsorted(HEMS, length))
+
+
+def random_hem(rng: np.random.Generator) -> float:
+    return float(rng.choice(TOLD_HEMS))
 
 
 class Prompts:

@@ -23,6 +23,7 @@ from tryon.training.tables import Table
 
 SHAPE = ("labels", "joints", "skirted", "bulky")
 CANDIDATES = {"upper": (22, 16), "lower": (0, 40), "dress": (0, 24)}  # stand-ins from the studio and from the street
+THEMSELVES = 14  # a drawn map owes nothing to its figure's own clothes, so the figure counts as this many stand-ins
 JOINT_WEIGHTS = {
     "upper": [0.3, 1, 1.5, 1.5, 1.2, 1.5, 1.5, 1.2, 0.5, 0.3, 0.3],
     "lower": [0, 0, 0.3, 0, 0, 0.3, 0, 0, 1, 0.5, 0.5, 1.5, 1.5, 1.5, 1.5],
@@ -95,7 +96,7 @@ class Triplets:
         nearest = [
             (cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups
         ]
-        return torch.cat(nearest, 1)
+        return torch.cat([*nearest, wearer[:, None].expand(-1, THEMSELVES * (self.category != "upper"))], 1)
 
 
 def _pose(people: Table, category: str) -> Tensor:

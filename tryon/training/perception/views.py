@@ -24,6 +24,7 @@ FRAMINGS = (
     (0.7, 1.05, "legs"),
     (0.5, 0.8, "head"),
 )
+CATALOGUE = {"skirt": 5, "dress": 3, "shorts": 2, "pants": 1}  # views on white of each; of other kinds, a half
 DARKER = 0.3  # the share of street views whose skin is darkened, since few of the photos show dark skin
 
 
@@ -79,13 +80,25 @@ def garment_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
 def catalogue_views(sources: Sources, rng: np.random.Generator, perception: Perception) -> Iterator[View]:
     """Home garments cut out and laid on white. Every real product photo is a top, so white would else mean "top"."""
     for path, kind in sources.home():
+        copies = CATALOGUE.get(path.parent.name, int(rng.random() < 0.5))
         photo = read_pixels(path, "garment")
-        if (kind != "upper" or rng.random() < 0.4) and (cutout := perception.cutout(photo)):
-            garment = _relit(cutout.box.cut(photo, GARMENT_SIZE), rng)
-            picture = mix(np.full(3, rng.uniform(228, 255)), garment, blur(shrink(cutout.alpha > 0.5, 1), 0.6))
+        if not copies or not (cutout := perception.cutout(photo)):
+            continue
+        cloth, alpha = cutout.box.cut(photo, GARMENT_SIZE), blur(shrink(cutout.alpha > 0.5, 1), 0.6)
+        for _ in range(copies):
+            garment = _ironed(cloth, rng) if rng.random() < 0.5 else _relit(cloth[..., rng.permutation(3)], rng)
+            picture = mix(np.full(3, rng.uniform(228, 255)), garment, alpha)[:, :: rng.choice([-1, 1])]
+            picture = resize(picture.astype(np.uint8), (int(len(picture) * rng.uniform(0.75, 1.05)), len(picture)))
             margins = [(int(rng.uniform(2, 30)),) * 2] * 2
-            picture = np.pad(picture.astype(np.uint8), [*margins, (0, 0)], "edge")
+            picture = np.pad(picture, [*margins, (0, 0)], "edge")
             yield _garment_view(picture, np.full(picture.shape[:2], UNKNOWN, np.uint8), kind, 1.0)
+
+
+def _ironed(cloth: Array, rng: np.random.Generator) -> Array:
+    """In one new colour, with only a trace of its creases and print, as clean as a shop's photo."""
+    light = np.log(blur(cloth.mean(-1), rng.uniform(0.6, 2)) + 20)
+    relief = ((light - blur(light, 12)) * rng.uniform(0.2, 0.7)).clip(-0.3, 0.15)
+    return ((rng.uniform(10, 190) + rng.uniform(0, 60, 3)) * np.exp(relief)[..., None]).clip(0, 255)
 
 
 def _person_view(photo: Array, box: Box, labels: Array, skin: Array, joints: Array, rng: np.random.Generator) -> View:
