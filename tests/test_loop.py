@@ -61,3 +61,33 @@ def test_every_weight_learns_even_after_the_model_is_moved():
     for optimiser in optimisers:
         optimiser.step()
     assert not any(map(torch.equal, before, model.parameters()))
+
+
+def test_accumulated_passes_give_the_whole_batchs_step(tmp_path):
+    class Fixed(Negate):
+        def batch(self, size):
+            self.rows = [*getattr(self, "rows", []), size]
+            start = sum(self.rows[:-1])
+            return {"x": torch.randn(40, 32, 4, 4, generator=torch.Generator().manual_seed(0))[start : start + size]}
+
+    whole, split = Fixed(), Fixed()
+    train(whole, Plan(steps=1, batch_size=8), tmp_path / "whole")
+    train(split, Plan(steps=1, batch_size=8, pass_size=3), tmp_path / "split")
+    assert sorted(split.rows) == [2, 3, 3]
+    states = [
+        checkpoints.load(tmp_path / name / "toy-state.safetensors", "training state")[0] for name in ("whole", "split")
+    ]
+    momenta = [state["optimiser0.0.momentum_buffer"].float() for state in states]
+    assert (momenta[0] - momenta[1]).norm() < 0.03 * momenta[0].norm()
+
+
+def test_a_kill_while_saving_leaves_the_last_checkpoint(tmp_path, monkeypatch):
+    def killed(tensors, path, header):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    checkpoints.save(tmp_path / "a.safetensors", "lite", {"x": torch.ones(1)})
+    monkeypatch.setattr(checkpoints, "save_file", killed)
+    with pytest.raises(KeyboardInterrupt):
+        checkpoints.save(tmp_path / "a.safetensors", "lite", {"x": torch.zeros(1)})
+    assert checkpoints.load(tmp_path / "a.safetensors", "lite")[0]["x"] == 1

@@ -10,7 +10,7 @@ from tryon import TryOnError, checkpoints
 from tryon.backbones.lite.idt import IDT
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.oano import OANO
-from tryon.sampler import euler_steps, schedule, seeded_noise
+from tryon.sampler import euler_steps, invert, sample, schedule, seeded_noise
 
 
 @given(st.integers(6, 30), st.floats(0.5, 8))
@@ -22,6 +22,30 @@ def test_the_sampler_follows_a_straight_flow_to_its_end(steps, shift):
     for step, sigma in zip(walked, sigmas[1:], strict=True):
         assert torch.allclose(step.latents, clean.lerp(noise, sigma), atol=1e-4)
         assert torch.allclose(step.clean, clean, atol=1e-4)
+
+
+@given(st.integers(0, 99), st.integers(1, 4))
+def test_inversion_undoes_the_samplers_steps(seed, steps):
+    def velocity(x, sigma):
+        return (x - (x * (1 - sigma) + 0.3).tanh()) / sigma
+
+    noise, sigmas = seeded_noise((2, 5), seed), schedule(6, 3)[: steps + 1]
+    midway = sample(velocity, noise, sigmas)
+    gaps = [(invert(velocity, midway, sigmas, rounds) - noise).abs().max() for rounds in (1, 8)]
+    assert gaps[1] < 1e-4 < gaps[0]
+
+
+def test_an_oano_of_the_first_format_opens_and_serves_any_weights(tmp_path, monkeypatch):
+    module, path = OANO(4, 8), tmp_path / "old.safetensors"
+    torch.nn.init.normal_(module.residual[1].weight)
+    monkeypatch.setitem(checkpoints.VERSIONS, "oano", 1)
+    checkpoints.save(
+        path, "oano", module.state_dict(), backbone="lite", shape={"channels": 4, "outfit_width": 8, "width": 64}
+    )
+    monkeypatch.undo()
+    opened, given = OANO.load(path, "lite"), (seeded_noise((1, 4, 8, 8), 0), torch.ones(1, 8, 2, 2))
+    assert opened.made_for == ""
+    assert torch.allclose(opened(*given), module.eval()(*given), atol=1e-5)
 
 
 def test_the_sampler_works_only_when_asked_for_a_step():

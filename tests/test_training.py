@@ -17,8 +17,11 @@ from tryon.layers import grid, sample
 from tryon.perception.heads import Joint
 from tryon.photos import read_pixels
 from tryon.training import tables
+from tryon.training.lite import bottoms
 from tryon.training.lite.alignment import align
+from tryon.training.lite.data import read
 from tryon.training.lite.examples import Examples
+from tryon.training.lite.legs import plain_legs
 from tryon.training.lite.prompts import FRAMES, WORDINGS, Style
 from tryon.training.sources import BODY_25_JOINTS
 
@@ -90,7 +93,7 @@ def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(pairs):
 
 
 @pytest.mark.parametrize("name", ["bottoms", "dresses"])
-def test_a_matched_garment_is_laid_on_its_wearer_the_right_way_up(lite_set, name):
+def test_a_drawn_garment_is_laid_on_its_wearer_the_right_way_up(lite_set, name):
     part = Examples(lite_set).parts[name]
     batch = part.make(part.training, vary=False)
     for dressing, garment in zip(batch["map"], batch["garment_pixels"], strict=True):
@@ -127,6 +130,20 @@ def test_a_stand_in_is_warped_onto_the_wearers_joints(pairs):
     )
     moved = here + sample(align(wearers, others), here).permute(0, 2, 3, 1)
     assert (moved - there).abs().mean() < 0.5 * (here - there).abs().mean()
+
+
+def test_drawn_bottoms_follow_the_garments_length_and_flare(lite_set):
+    _, legs = next(plain_legs(read(lite_set)[0][-1].people))
+
+    def worn(length, flare):
+        rows = np.arange(128)[:, None]
+        alpha = (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 5) / length) & (rows >= 5) & (rows < 5 + length)
+        cloth = bottoms.drawn(legs, alpha, bottoms.flat_length(alpha), has_legs=False)[layout.CLOTH] > 0
+        return np.flatnonzero(cloth.any(1)).max(), cloth.sum(1).max()
+
+    mini, pencil, flared = worn(30, 4), worn(55, 4), worn(55, 35)
+    assert mini[0] + 12 < pencil[0] == pytest.approx(flared[0], abs=4)
+    assert flared[1] > 1.3 * pencil[1]
 
 
 def test_mirrored_examples_keep_prints_and_sleeves_in_order(lite_set):

@@ -1,7 +1,9 @@
 """Every stored file: safetensors, with a header that gives its kind, format version and settings."""
 
+import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +12,25 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from tryon.errors import TryOnError
+from tryon.storage import replacing
 
 SHIPPED = Path(__file__).parent / "weights"
-VERSIONS = {"perception": 1, "lite": 1, "oano": 1, "training state": 1, "training set": 1}
+VERSIONS = {
+    "perception": 1,
+    "lite": 1,
+    "oano": 2,
+    "training state": 1,
+    "training set": 1,
+    "adapter": 1,
+    "case": 1,
+    "noise pair": 1,
+}
 
 
 def save(path: Path, kind: str, tensors: Mapping[str, Tensor], **settings: Any) -> None:
-    """Write beside `path` and rename, so that a kill never leaves half a file in its place."""
     header = {"kind": kind, "version": str(VERSIONS[kind]), "settings": json.dumps(settings)}
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
-    save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, header)
-    partial.replace(path)
+    with replacing(path) as partial:
+        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, header)
 
 
 def save_weights(path: Path, kind: str, module: nn.Module, **settings: Any) -> None:
@@ -29,17 +38,40 @@ def save_weights(path: Path, kind: str, module: nn.Module, **settings: Any) -> N
     save(path, kind, {name: tensor.half() for name, tensor in module.state_dict().items()}, **settings)
 
 
-def load(path: str | Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    """The tensors and settings of a file of the given kind."""
+def load(path: str | Path, kind: str, backbone: str | None = None) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """The tensors and settings of a file of the given kind, which must be for `backbone` if one is given."""
     if not Path(path).is_file():
         raise TryOnError(f"The {kind} file {path} does not exist.")
+    with _opened(path) as file:
+        header = file.metadata() or {}
+        if header.get("kind") != kind:
+            raise TryOnError(f"{path} is not one of this project's {kind} files.")
+        if int(header["version"]) > VERSIONS[kind]:
+            raise TryOnError(f"{path} was written by a newer release: upgrade to open it.")
+        settings = json.loads(header["settings"])
+        if backbone and settings["backbone"] != backbone:
+            name = {"oano": "an OANO", "adapter": "an adapter"}.get(kind, f"a {kind}")
+            raise TryOnError(f"{path} is {name} for the {settings['backbone']} model, not for {backbone}.")
+        return {name: file.get_tensor(name) for name in file.keys()}, settings  # noqa: SIM118
+
+
+def settings_of(path: str | Path) -> dict[str, Any]:
+    """From the header alone, whatever the kind. A safetensors file from elsewhere has none."""
+    with _opened(path) as file:
+        header = file.metadata() or {}
+    return json.loads(header["settings"]) if header.get("kind") in VERSIONS else {}
+
+
+def fingerprint(path: str | Path) -> str:
+    """A short name for a file's exact contents."""
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
-            header = file.metadata() or {}
-            if header.get("kind") != kind:
-                raise TryOnError(f"{path} is not one of this project's {kind} files.")
-            if int(header["version"]) > VERSIONS[kind]:
-                raise TryOnError(f"{path} was written by a newer release: upgrade to open it.")
-            return {name: file.get_tensor(name) for name in file.keys()}, json.loads(header["settings"])  # noqa: SIM118
+            yield file
     except SafetensorError as error:
         raise TryOnError(f"{path} is damaged, or is not a safetensors file.") from error

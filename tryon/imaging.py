@@ -18,6 +18,12 @@ def resize(picture: Array, size: Size, nearest: bool = False) -> Array:
     return cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if nearest else smooth)
 
 
+def thumbnail(picture: Array, side: int) -> Array:
+    """At most `side` pixels each way."""
+    scale = min(1, side / max(size_of(picture)))
+    return resize(picture, (max(1, round(scale * picture.shape[1])), max(1, round(scale * len(picture)))))
+
+
 def blur(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture.astype(np.float32, copy=False), (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
 

@@ -52,8 +52,10 @@ def load(
         model = "lite"
     if model == "auto" and oano_weights:
         model = checkpoints.load(oano_weights, "oano")[1]["backbone"]
-    if model == "lite" and (flux.base or flux.adapter or flux.quantization):
-        raise TryOnError("A base, an adapter and quantization are for the flux model, not for lite.")
+    if model == "auto" and flux.adapter and Path(flux.adapter).is_file():
+        model = checkpoints.settings_of(flux.adapter).get("backbone", model)
+    if model == "lite" and (flux.base or flux.quantization):
+        raise TryOnError("A base and quantization are for the flux model, not for lite.")
     if model == "flux" and weights:
         raise TryOnError("The flux model takes a base and an adapter; weights are for lite.")
 
@@ -66,9 +68,19 @@ def load(
             return _flux(where, dtype, None, flux)
         except TryOnError as error:
             log.warning("Using the built-in lite model. %s\n%s", error, GET_FLUX)
-    if device is None and os.getenv("SPACES_ZERO_GPU"):
-        where = torch.device("cpu")  # lite is quick there, and visitors keep their GPU quota
-    return _lite(Perception(Encoder.load(where, dtype or fastest_dtype(where))), weights, oano_weights)
+    return load_lite(device, dtype, weights, oano_weights, flux.adapter if model == "lite" else None)
+
+
+def load_lite(
+    device: str | torch.device | None = None,
+    dtype: torch.dtype | None = None,
+    weights: File = None,
+    oano_weights: File = None,
+    adapter: File = None,
+) -> TryOn:
+    """On ZeroGPU the default is the CPU: lite is quick there, and visitors keep their GPU quota."""
+    where = torch.device(device or ("cpu" if os.getenv("SPACES_ZERO_GPU") else default_device()))
+    return _lite(Perception(Encoder.load(where, dtype or fastest_dtype(where))), weights, oano_weights, adapter)
 
 
 def _check_auto(device: torch.device, files: Files) -> None:
@@ -79,11 +91,11 @@ def _check_auto(device: torch.device, files: Files) -> None:
         raise TryOnError("FLUX's weights are not on this machine.")
 
 
-def _lite(perception: Perception, weights: File = None, oano_weights: File = None) -> TryOn:
+def _lite(perception: Perception, weights: File = None, oano_weights: File = None, adapter: File = None) -> TryOn:
     if weights is None:  # the shipped OANO suits the shipped weights only
         oano_weights = oano_weights or checkpoints.SHIPPED / "oano.safetensors"
     oano = OANO.load(oano_weights, Lite.name) if oano_weights else None
-    return TryOn(Lite(perception, Path(weights) if weights else None), perception, oano)
+    return TryOn(Lite(perception, *(Path(file) if file else None for file in (weights, adapter))), perception, oano)
 
 
 def _flux(device: torch.device, dtype: torch.dtype | None, oano_weights: File, choices: FluxChoices) -> TryOn:

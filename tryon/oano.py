@@ -7,7 +7,6 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from tryon import checkpoints
-from tryon.errors import TryOnError
 from tryon.layers import Residual, scaled, zeroed
 
 DRAFT_SIGMA, DRAFT_RANK = 0.9, 8  # of the closed-form start
@@ -20,9 +19,12 @@ class OANO(nn.Module):
     The residual is not in the paper: the singular vectors of random noise know nothing of the photos.
     """
 
-    def __init__(self, channels: int, outfit_width: int, width: int = 64) -> None:
+    fingerprint: str | None = None  # of the file that it came from
+    made_for = ""  # the weights of the backbone that it was trained on, if the file says
+
+    def __init__(self, channels: int, outfit_width: int, width: int = 64, residual: bool = True) -> None:
         super().__init__()
-        self.shape = {"channels": channels, "outfit_width": outfit_width, "width": width}
+        self.shape = {"channels": channels, "outfit_width": outfit_width, "width": width, "residual": residual}
         self.outfit = nn.Sequential(nn.Conv2d(outfit_width, width, 1), Residual(width))
         self.components = nn.Linear(4 * channels + 1, width)
         self.noise_attention, self.cross_attention, self.self_attention = (
@@ -32,13 +34,15 @@ class OANO(nn.Module):
             nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width)
         )
         self.gain = zeroed(nn.Linear(width, 1))
-        self.residual = nn.Sequential(Residual(width), zeroed(nn.Conv2d(width, 16 * channels, 1)), nn.PixelShuffle(4))
+        layers = Residual(width), zeroed(nn.Conv2d(width, 16 * channels, 1)), nn.PixelShuffle(4)
+        self.residual = nn.Sequential(*layers) if residual else None
 
     def forward(self, x_t: Tensor, outfit: Tensor) -> Tensor:
         """Noise (B, C, H, W), and the backbone's features of person and garment (B, D, h, w)."""
-        x = rearrange(x_t, "b c (h y) (w x) -> b (h w) (c y x)", y=2, x=2)  # (B, N, K)
+        x = as_matrix(x_t)  # (B, N, K)
         with torch.autocast(x.device.type, enabled=False):
-            power, v = torch.linalg.eigh(x.mT @ x / x.shape[1])  # Σ² / N and V, without computing U
+            power, v = torch.linalg.eigh((x.mT @ x / x.shape[1]).cpu())  # Σ² / N and V, without computing U
+            power, v = power.to(x.device), v.to(x.device)
         i_f = self.outfit(outfit)  # (B, W, h, w)
         q_r = i_f.flatten(2).mT  # (B, hw, W)
         x_f = self.components(torch.cat([v.mT.abs(), power[..., None].abs().sqrt()], -1))  # (B, K, W)
@@ -51,19 +55,22 @@ class OANO(nn.Module):
         with torch.autocast(x.device.type, enabled=False):
             x = x + x @ (v @ (change * v.mT))  # U Σ' Vᵀ
         new = rearrange(x, "b (h w) (c y x) -> b c (h y) (w x)", h=x_t.shape[2] // 2, y=2, x=2)
-        return new + scaled(self.residual(i_f).float(), x_t.shape[2:])
+        return new + scaled(self.residual(i_f).float(), x_t.shape[2:]) if self.residual else new
 
-    def save(self, path: Path, backbone: str) -> None:
-        checkpoints.save_weights(path, "oano", self, backbone=backbone, shape=self.shape)
+    def save(self, path: Path, backbone: str, weights: str = "") -> None:
+        checkpoints.save_weights(path, "oano", self, backbone=backbone, weights=weights, shape=self.shape)
 
     @classmethod
     def load(cls, path: str | Path, backbone: str) -> "OANO":
-        tensors, settings = checkpoints.load(path, "oano")
-        if settings["backbone"] != backbone:
-            raise TryOnError(f"{path} is an OANO for the {settings['backbone']} model, not for {backbone}.")
+        tensors, settings = checkpoints.load(path, "oano", backbone)
         module = cls(**settings["shape"])
         module.load_state_dict(tensors)
+        module.fingerprint, module.made_for = checkpoints.fingerprint(path), settings.get("weights", "")
         return module.eval().requires_grad_(False)
+
+
+def as_matrix(noise: Tensor) -> Tensor:
+    return rearrange(noise, "b c (h y) (w x) -> b (h w) (c y x)", y=2, x=2)
 
 
 def closed_form_start(noise: Tensor, draft: Tensor, others: Tensor) -> Tensor:

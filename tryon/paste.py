@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tryon.backbones import Frame
+from tryon.backbones import Frame, Request
 from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread, touching
 from tryon.perception import Perception, Subject
 from tryon.perception.heads import CLOTHES, Label
@@ -14,14 +14,19 @@ MARGIN, FEATHER = 0.035, 0.035  # around the figure, as shares of its size
 MAX_DRIFT = 24  # levels; a larger difference is something that the model drew
 
 
-def paste_back(photo: Array, frame: Frame, subject: Subject | None, perception: Perception) -> Image.Image:
+def paste_back(request: Request, frame: Frame, perception: Perception) -> Image.Image:
     """A redrawn frame replaces only the figure, less the face. With nobody in the photo, all of it is the result."""
+    photo, subject = request.person, request.subject
     image, pixels, mask = Image.fromarray(photo), frame.pixels, None
     if frame.redrawn and subject:
         scale = min(1, (WORK_AREA / photo[..., 0].size) ** 0.5)
         size = max(1, round(scale * image.width)), max(1, round(scale * image.height))
         before, after = resize(photo, size), resize(pixels, size)
-        alpha = _taken(before, after, *_regions(photo, pixels, subject, perception, size))
+        if "labels" not in request.memo:
+            request.memo["labels"] = _labels(photo, subject, perception, size)
+        window = subject.box.within(Box(0, 0, *size_of(photo)), size_of(pixels))
+        new = _labels(pixels, perception.look(pixels, window), perception, size)
+        alpha = _taken(before, after, *_regions(request.memo["labels"], new))
         pixels = cv2.add(pixels, resize(_drift(before, after, alpha), size_of(pixels)), dtype=cv2.CV_8U)
         mask = Image.fromarray(resize((255 * alpha).round().astype(np.uint8), frame.box.size))
     if size_of(pixels) != frame.box.size:
@@ -30,13 +35,8 @@ def paste_back(photo: Array, frame: Frame, subject: Subject | None, perception: 
     return image
 
 
-def _regions(photo: Array, drawn: Array, subject: Subject, perception: Perception, size: Size) -> tuple[Array, Array]:
-    """Everyone in either picture, and the faces that the new clothes leave free."""
-    window = subject.box.within(Box(0, 0, *size_of(photo)), size_of(drawn))
-    old, new = (
-        _labels(picture, close, perception, size)
-        for picture, close in ((photo, subject), (drawn, perception.look(drawn, window)))
-    )
+def _regions(old: Array, new: Array) -> tuple[Array, Array]:
+    """From both pictures' labels: everyone in either, and the faces that the new clothes leave free."""
     clothes = np.isin(new, CLOTHES)
     return (old != Label.BACKGROUND) | (new != Label.BACKGROUND), _whole_faces(old) & ~clothes
 

@@ -7,7 +7,7 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -20,16 +20,28 @@ from torch import Tensor
 
 from tryon.backbones import Backbone, Frame, Request
 from tryon.errors import TryOnError
-from tryon.imaging import Array, size_of
+from tryon.imaging import Array, Box, resize, size_of, thumbnail
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.oano import OANO
 from tryon.paste import paste_back
-from tryon.perception import Perception
+from tryon.perception import Perception, Subject
 from tryon.photos import Photo, read_pixels
 from tryon.result import Result
 from tryon.safety import SafetyFilter
 from tryon.sampler import euler_steps, seeded_noise
 from tryon.settings import MIN_STEPS, Settings, random_seed
+
+PREVIEW_SIDE = 640
+
+
+@dataclass(frozen=True)
+class Person:
+    """A person photo, read and perceived. It can be dressed in any number of garments."""
+
+    pixels: Array
+    subject: Subject | None
+    timings: dict[str, float]
+    memo: dict[Any, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -51,6 +63,11 @@ class TryOn:
         safety_filter: SafetyFilter | None = None,
     ) -> None:
         """With no trained `oano`, the OANO switch starts from the `drafter`'s try-on."""
+        if oano and not backbone.weights.startswith(oano.made_for):
+            raise TryOnError(
+                f"This OANO was trained for the {backbone.name} weights {oano.made_for}, and these are "
+                f"{backbone.weights}: load the weights that it was trained for, or train another."
+            )
         self.backbone, self.perception, self.device = backbone, perception, perception.device
         self.oano = oano.to(self.device) if oano else None
         self.drafter, self.safety_filter = drafter, safety_filter
@@ -72,7 +89,7 @@ class TryOn:
         quantization: str | None = None,
         compile: bool = False,
     ) -> "TryOn":
-        """`weights` is for lite, `oano_weights` for either model, and the rest of the files and options for flux."""
+        """`weights` is for lite, `oano_weights` and `adapter` for either model, and the other options for flux."""
         from tryon.loading import FluxChoices, load
 
         flux = FluxChoices(base, adapter, safety_filter, memory, quantization, compile)
@@ -80,7 +97,7 @@ class TryOn:
 
     def __call__(
         self,
-        person: Photo,
+        person: Photo | Person,
         garment: Photo,
         category: str = "auto",
         prompt: str = "",
@@ -94,24 +111,44 @@ class TryOn:
         return self.generate(self.prepare(person, garment, category, prompt, guidance), steps, oano, seed)
 
     @torch.inference_mode()
+    def look(self, person: Photo) -> Person:
+        """Pass the result in place of the photo, and a further garment does not encode the person again."""
+        timings: dict[str, float] = {}
+        with self._stage(timings, "photos"):
+            photo = read_pixels(person, "person")
+        with self._stage(timings, "perception"):
+            subject = self.perception.subject(photo)
+        return Person(photo, subject, timings)
+
+    @torch.inference_mode()
     def prepare(
-        self, person: Photo, garment: Photo, category: str = "auto", prompt: str = "", guidance: float | None = None
+        self,
+        person: Photo | Person,
+        garment: Photo,
+        category: str = "auto",
+        prompt: str = "",
+        guidance: float | None = None,
     ) -> Prepared:
         Settings(category, prompt, guidance=guidance)
         if guidance is None:
             guidance = self.backbone.default_guidance
         elif self.backbone.default_guidance is None:
             raise TryOnError(f"The {self.backbone.name} model has no guidance setting.")
-        timings: dict[str, float] = {}
+        person = person if isinstance(person, Person) else self.look(person)
+        timings = _spent(person.timings)
         with self._stage(timings, "photos"):
-            photo, product = read_pixels(person, "person"), read_pixels(garment, "garment")
+            product = read_pixels(garment, "garment")
         with self._stage(timings, "perception"):
-            subject, cutout = self.perception.subject(photo), self.perception.cutout(product, category)
+            cutout = self.perception.cutout(product, category)
         guessed = category == "auto" and (cutout is None or cutout.kind not in CATEGORIES)
         if category == "auto":
             category = cutout.category if cutout else "upper"
         instruction = build_instruction(category, prompt)
-        request = Request(photo, product, subject, cutout, category, guessed, instruction, guidance)
+        found = person.subject, cutout, category, guessed
+        return self.encode(Request(person.pixels, product, *found, instruction, guidance, person.memo), timings)
+
+    @torch.inference_mode()
+    def encode(self, request: Request, timings: dict[str, float]) -> Prepared:
         with self._stage(timings, "encode"):
             encoded = self.backbone.encode(request)
         return Prepared(request, encoded, timings)
@@ -132,35 +169,46 @@ class TryOn:
         seed: int | None = None,
         every: float = 1.0,
     ) -> Iterator[Image.Image | Result]:
-        """A preview after each `every` seconds of sampling, then the result."""
+        """A small preview after the first step and then after each `every` seconds of sampling; last, the result."""
         Settings(steps=steps, oano=oano, seed=seed)
-        backbone, request, encoded, timings = self.backbone, prepared.request, prepared.encoded, dict(prepared.timings)
+        backbone, request, encoded, timings = (
+            self.backbone,
+            prepared.request,
+            prepared.encoded,
+            _spent(prepared.timings),
+        )
         steps = int(steps or self.default_steps)
         oano = bool(self.oano if oano is None else oano)
         seed = random_seed() if seed is None else int(seed)
 
         with self._stage(timings, "oano" if oano else "noise"):
-            latents, sigmas, start = self._start(prepared, steps, oano, seed)
-        with self._stage(timings, "sampling"):
-            shown = time.perf_counter()
-            for done, step in enumerate(euler_steps(partial(backbone.velocity, encoded), latents, sigmas), 1):
-                if done < steps and time.perf_counter() - shown >= every:
-                    preview = self._decode(encoded, step.clean)
-                    if self._is_clear(request, preview):
-                        yield Image.fromarray(preview.pixels)
-                    shown = time.perf_counter()
-        with self._stage(timings, "decode"):
-            frame = self._decode(encoded, step.latents)
-        with self._stage(timings, "paste"):
-            image = paste_back(request.person, frame, request.subject, self.perception)
+            latents, sigmas, start = self.start(prepared, steps, oano, seed)
+        walk, due = euler_steps(partial(backbone.velocity, encoded), latents, sigmas), inf if every == inf else 0.0
+        for done in range(1, steps + 1):
+            with self._stage(timings, "sampling"):
+                step = next(walk)
+            if done < steps and timings["sampling"] >= due:
+                with self._stage(timings, "previews"):
+                    preview, due = self._preview(prepared, step.clean), timings["sampling"] + every
+                if preview:
+                    yield preview
+        frame, image = self.picture(prepared, step.latents, timings)
         if self.safety_filter:
             with self._stage(timings, "filter"):
                 if not self._is_clear(request, frame, image):
                     raise TryOnError("The content filter withheld this result: try other photos, or another seed.")
         settings = backbone.name, request.instruction, request.category, steps, oano, seed
-        yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start)
+        weights = backbone.weights, self.oano.fingerprint if oano and self.oano else None
+        yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start, *weights)
 
-    def _start(self, prepared: Prepared, steps: int, oano: bool, seed: int) -> tuple[Tensor, Tensor, str | None]:
+    def picture(self, prepared: Prepared, latents: Tensor, timings: dict[str, float]) -> tuple[Frame, Image.Image]:
+        """Finished latents as the model's frame, and as the whole photo. The content filter has not seen them."""
+        with self._stage(timings, "decode"):
+            frame = self.backbone.decode(prepared.encoded, _finite(latents))
+        with self._stage(timings, "paste"):
+            return frame, paste_back(prepared.request, frame, self.perception)
+
+    def start(self, prepared: Prepared, steps: int, oano: bool, seed: int) -> tuple[Tensor, Tensor, str | None]:
         """The first latents, the sigmas, and what stood in for a trained OANO."""
         noise = seeded_noise(self.backbone.noise_shape(prepared.encoded), seed).to(self.device)
         draft, name = None, None
@@ -173,7 +221,7 @@ class TryOn:
 
     def _draft(self, request: Request, seed: int) -> tuple[Array, str]:
         if self.drafter is None:
-            raise TryOnError("No OANO is loaded for these weights: give its file, or turn OANO off.")
+            return request.person, "the photos"
         try:
             encoded = self.drafter.backbone.encode(request)
         except TryOnError:  # the drafter's limits are not this backbone's
@@ -181,10 +229,17 @@ class TryOn:
         draft = self.drafter.generate(Prepared(request, encoded, {}), seed=seed)
         return np.asarray(draft.image), f"{draft.model}'s draft"
 
-    def _decode(self, encoded: Any, latents: Tensor) -> Frame:
-        if not latents.isfinite().all():
-            raise TryOnError("The model's numbers overflowed: load it with dtype=torch.float32.")
-        return self.backbone.decode(encoded, latents)
+    def _preview(self, prepared: Prepared, latents: Tensor) -> Image.Image | None:
+        """None if the content filter withholds it."""
+        request, frame = prepared.request, self.backbone.preview(prepared.encoded, _finite(latents))
+        if not self._is_clear(request, frame):
+            return None
+        if "thumbnail" not in request.memo:
+            request.memo["thumbnail"] = thumbnail(request.person, PREVIEW_SIDE)
+        preview = Image.fromarray(request.memo["thumbnail"])
+        box = frame.box.within(Box(0, 0, *size_of(request.person)), preview.size)
+        preview.paste(Image.fromarray(resize(frame.pixels, box.size)), (box.left, box.top))
+        return preview
 
     def _is_clear(self, request: Request, frame: Frame, *others: Image.Image) -> bool:
         """The filter also sees the subject from close up, since it misses a small figure in a wide photo."""
@@ -210,4 +265,17 @@ class TryOn:
             ) from None
         if self.device.type == "cuda":
             torch.cuda.synchronize(self.device)
-        timings[name] = time.perf_counter() - start
+        timings[name] = timings.get(name, 0) + time.perf_counter() - start
+
+
+def _spent(timings: dict[str, float]) -> dict[str, float]:
+    """Hand the timings over, so that work which is reused counts in only the first result."""
+    taken = dict(timings)
+    timings.update(dict.fromkeys(timings, 0.0))
+    return taken
+
+
+def _finite(latents: Tensor) -> Tensor:
+    if not latents.isfinite().all():
+        raise TryOnError("The model's numbers overflowed: load it with dtype=torch.float32.")
+    return latents

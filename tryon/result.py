@@ -21,6 +21,8 @@ class Result:
     timings: dict[str, float]  # seconds, by stage
     guidance: float | None = None
     start: str | None = None  # what stood in for a trained OANO, if anything did
+    weights: str | None = None  # fingerprints: the backbone's, and the OANO's if one was used
+    oano_weights: str | None = None
 
     def __post_init__(self) -> None:
         self.image.info.update(provenance(self.settings).items())
@@ -28,7 +30,18 @@ class Result:
     @property
     def settings(self) -> dict[str, object]:
         """What it takes, with the two photos, to make this picture again."""
-        names = "model", "instruction", "category", "steps", "oano", "seed", "guidance", "start"
+        names = (
+            "model",
+            "instruction",
+            "category",
+            "steps",
+            "oano",
+            "seed",
+            "guidance",
+            "start",
+            "weights",
+            "oano_weights",
+        )
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def save(self, path: str | Path) -> None:

@@ -42,3 +42,16 @@ def euler_steps(velocity: Velocity, latents: Tensor, sigmas: Tensor) -> Iterator
 def sample(velocity: Velocity, latents: Tensor, sigmas: Tensor) -> Tensor:
     *_, last = euler_steps(velocity, latents, sigmas)
     return last.latents
+
+
+def invert(velocity: Velocity, latents: Tensor, sigmas: Tensor, rounds: int = 3) -> Tensor:
+    """The latents at sigmas[0] from which the sampler reaches `latents` at sigmas[-1], which must be above 0.
+
+    Each Euler step is undone by fixed-point iteration. One round of it is the flow's form of DDIM inversion.
+    """
+    for following, sigma in pairwise(sigmas.flip(0).to(latents.device)):
+        earlier = latents
+        for _ in range(rounds):
+            earlier = latents - (following - sigma) * velocity(earlier, sigma)
+        latents = earlier
+    return latents

@@ -1,5 +1,6 @@
-"""Contact sheets."""
+"""Contact sheets and tables."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,6 +8,8 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from tryon.imaging import Array, Size
+
+MARKUP = re.compile(r"[\\|<>*`]|(?<=\])\(")
 
 
 def contact_sheet(rows: Sequence[Sequence[Array | Image.Image | None]], cell: Size = (192, 256)) -> Image.Image:
@@ -19,8 +22,15 @@ def contact_sheet(rows: Sequence[Sequence[Array | Image.Image | None]], cell: Si
     return sheet
 
 
-def save_sheets(cases: Sequence[Sequence[Array]], stem: Path) -> None:
-    """STEM-00.png and so on, each with four rows of three cases."""
-    for start in range(0, len(cases), 12):
-        rows = [[p for case in cases[n : n + 3] for p in case] for n in range(start, min(start + 12, len(cases)), 3)]
-        contact_sheet(rows, (240, 320)).save(f"{stem}-{start // 12:02}.png")
+def save_sheets(cases: Sequence[Sequence[Array]], stem: Path, across: int = 3) -> None:
+    """STEM-00.png and so on, each with four rows of cases."""
+    rows = [[picture for case in cases[n : n + across] for picture in case] for n in range(0, len(cases), across)]
+    for n in range(0, len(rows), 4):
+        contact_sheet(rows[n : n + 4], (240, 320)).save(f"{stem}-{n // 4:02}.png")
+
+
+def markdown_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """Cells stay text: a file name in one cannot add a column or markup."""
+    lines = [[MARKUP.sub(r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in (heads, *rows)]
+    lines.insert(1, ["---"] * len(heads))
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

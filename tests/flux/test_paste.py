@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import pytest
 
-from tryon.backbones import Frame
+from tryon.backbones import Frame, Request
 from tryon.backbones.flux.canvas import canvas_size, person_canvas
 from tryon.imaging import Box, blur, resize, size_of
 from tryon.paste import paste_back
@@ -23,7 +23,13 @@ def drifted(photo, shift=(6, 3, -5)):
 def paste(model):
     def paste(photo, drawn):
         frame = Frame(drawn, Box(0, 0, *size_of(photo)), redrawn=True)
-        return np.asarray(paste_back(photo, frame, model.perception.subject(photo), model.perception))
+        return np.asarray(
+            paste_back(
+                Request(photo, photo, model.perception.subject(photo), None, "upper", False, "", None),
+                frame,
+                model.perception,
+            )
+        )
 
     return paste
 

@@ -1,7 +1,7 @@
 """What the pipeline needs from a generative model. Nothing else in the package knows which one it has."""
 
-from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeVar
 
 from torch import Tensor
 
@@ -21,6 +21,7 @@ class Request:
     guessed: bool  # the category was left to perception, which saw no top, bottom or dress
     instruction: str
     guidance: float | None
+    memo: dict[Any, Any] = field(default_factory=dict)  # shared by requests for one person: work to do only once
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class Backbone(Protocol[Encoded]):
     """
 
     name: str
+    weights: str  # a fingerprint of the base, then "+" and the adapter's if there is one
     default_steps: int
     default_guidance: float | None  # None if the model has no guidance
 
@@ -53,9 +55,12 @@ class Backbone(Protocol[Encoded]):
     def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
         """The first latents, and the steps + 1 sigmas that lead from them to 0.
 
-        `draft` is a rough try-on to start from. Only a backbone that was given a drafter gets one.
+        A `draft` asks for the closed-form start. It is a rough try-on, or else the person photo.
         """
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor: ...
 
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame: ...
+
+    def preview(self, encoded: Encoded, latents: Tensor) -> Frame:
+        """As `decode`, but it may be rough. Its box may reach past the photo."""

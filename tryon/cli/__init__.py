@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 from typing import NoReturn
 
-from tryon.cli import bench, research, use
+from tryon.cli import bench, data, evaluate, train, use
 from tryon.errors import TryOnError
 
 
@@ -17,9 +17,8 @@ class Parser(ArgumentParser):
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = Parser(prog="tryon", description="Mask-free virtual try-on. With no command, it serves the app.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
-    use.add_commands(commands)
-    research.add_commands(commands)
-    bench.add_commands(commands)
+    for module in (use, data, train, evaluate, bench):
+        module.add_commands(commands)
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or (words[0].startswith("-") and words[0] not in ("-h", "--help")):
         words.insert(0, "serve")

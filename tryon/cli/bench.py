@@ -3,8 +3,7 @@
 from argparse import Namespace, _SubParsersAction
 from typing import Any
 
-from tryon.cli.research import positive
-from tryon.cli.use import add_memory_option
+from tryon.cli.options import add_memory_option, positive
 from tryon.settings import MIN_STEPS, Settings
 
 VARIANTS = ("default", "compiled", "fp8", "nf4")

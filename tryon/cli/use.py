@@ -1,16 +1,14 @@
 """`tryon serve` and `tryon run`."""
 
 import sys
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace, _ActionsContainer, _SubParsersAction
+from argparse import Namespace, _SubParsersAction
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from tryon.cli.options import add_model_options, add_sampling_options, load_model
 from tryon.errors import TryOnError
-from tryon.settings import CHOICES, MAX_STEPS, MIN_STEPS, MODELS, QUANTIZATIONS, Settings, random_seed
-
-if TYPE_CHECKING:
-    from tryon.pipeline import TryOn
+from tryon.settings import CHOICES, Settings, random_seed
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -28,40 +26,9 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("-o", "--out", type=Path, required=True, help="a .png file for one garment, else a folder")
     parser.add_argument("--category", default="auto", choices=CHOICES)
     parser.add_argument("--prompt", default="", help='how to wear it, such as "tucked in"')
-    parser.add_argument("--steps", type=int, help=f"{MIN_STEPS} to {MAX_STEPS}")
-    parser.add_argument("--oano", action=BooleanOptionalAction, help="optimise the starting noise")
     parser.add_argument("--seed", type=int, help="default: a random one")
-    parser.add_argument("--guidance", type=float, help="for flux; default: 30")
+    add_sampling_options(parser)
     add_model_options(parser)
-
-
-def add_model_options(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", default="auto", choices=MODELS)
-    parser.add_argument("--weights", type=Path, help="a file from `tryon train lite`")
-    parser.add_argument("--oano-weights", type=Path, help="a file from `tryon train oano`")
-    flux = parser.add_argument_group("flux")
-    flux.add_argument("--base", help="a FLUX.1-Fill folder or Hub id")
-    flux.add_argument("--adapter", help="a two-branch LoRA: a file, a Hub id or HUB_ID/FILE; default: OmniTry's")
-    flux.add_argument(
-        "--safety-filter",
-        action=BooleanOptionalAction,
-        default=True,
-        help="without it, FLUX's licence requires that you review each result before anyone sees it",
-    )
-    add_memory_option(flux)
-    flux.add_argument("--quantization", choices=QUANTIZATIONS, help="lossy: nf4 saves memory, fp8 time")
-    flux.add_argument("--compile", action="store_true", help="faster after a slow first picture")
-
-
-def add_memory_option(parser: _ActionsContainer) -> None:
-    parser.add_argument("--memory", type=float, metavar="GB", help="GPU memory to plan for; default: what is free")
-
-
-def load_model(args: Namespace) -> "TryOn":
-    from tryon.pipeline import TryOn
-
-    options = "weights", "oano_weights", "base", "adapter", "safety_filter", "memory", "quantization", "compile"
-    return TryOn.load(args.model, **{name: getattr(args, name) for name in options})
 
 
 def serve(args: Namespace) -> None:
@@ -80,7 +47,7 @@ def run(args: Namespace) -> int:
     settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)
     targets = output_paths(args.out, args.person, args.garments)
     person = open_photo(args.person, "person")
-    model, failed = None, False
+    model, seen, failed = None, None, False
     for path, target in zip(args.garments, targets, strict=True):
         try:
             garment = open_photo(path, "garment")
@@ -89,8 +56,9 @@ def run(args: Namespace) -> int:
             failed = True
             continue
         model = model or load_model(args)
+        seen = seen or model.look(person)
         try:
-            result = model(person, garment, **asdict(settings))
+            result = model(seen, garment, **asdict(settings))
         except TryOnError as error:
             print(f"{path.name}: {error}" if len(targets) > 1 else error, file=sys.stderr)
             failed = True

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
 from tryon.perception import Perception
-from tryon.perception.heads import Joint, Label
+from tryon.perception.heads import WORN, Joint, Label
 
 SIZE = (384, 512)
 
@@ -98,9 +98,11 @@ def realism(real: Tensor, made: Tensor) -> float:
     return float(kernel(real, real) + kernel(made, made) - 2 * kernel(real, made))
 
 
-def paired_distance(real: Seen, made: Seen) -> float:
-    """Mean cosine distance of patch tokens, over the real photo's top and skin."""
-    region = resize((real.top | (real.labels == Label.SKIN)).astype(np.float32), size_of(real.patches[0].numpy())) > 0.5
+def paired_distance(real: Seen, made: Seen, category: str = "upper") -> float:
+    """Mean cosine distance of patch tokens, over the real photo's garment and skin, or else all of it."""
+    worn = np.isin(real.labels, [*WORN[category], Label.SKIN])
+    region = resize(worn.astype(np.float32), size_of(real.patches[0].numpy())) > 0.5
+    region |= not region.any()
     return float((1 - F.cosine_similarity(real.patches, made.patches, 0))[torch.from_numpy(region)].mean())
 
 

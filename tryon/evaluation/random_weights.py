@@ -19,7 +19,7 @@ from transformers import (
     ViTImageProcessorPil,
 )
 
-from tryon.backbones.flux.adapter import GARMENT, PERSON, Adapter
+from tryon.backbones.flux.adapter import Adapter, new_adapter
 from tryon.backbones.flux.loading import Parts
 from tryon.backbones.flux.text import CLIP_TOKENS, T5_TOKENS, Tokenize
 from tryon.imaging import Array, Box, size_of
@@ -27,9 +27,6 @@ from tryon.perception import PERSON_SIZE, Perception, Subject
 from tryon.perception.encoder import PATCH, WIDTH, Encoder
 from tryon.perception.heads import Label
 from tryon.safety import LABEL, SafetyFilter
-
-RANK = 16
-NOT_ADAPTED = ("context_embedder", "time_text_embed", "norm_out")
 
 
 def weightless_transformer() -> FluxTransformer2DModel:
@@ -73,18 +70,9 @@ def random_parts(dtype: torch.dtype) -> Parts:
 
 
 def random_adapter(transformer: nn.Module) -> Adapter:
-    """On the layers that OmniTry's covers."""
-    layers = {
-        name: layer
-        for name, layer in transformer.named_modules()
-        if isinstance(layer, nn.Linear) and not name.startswith(NOT_ADAPTED)
-    }
     return {
-        branch: {
-            name: (0.02 * torch.randn(RANK, layer.in_features), 0.02 * torch.randn(layer.out_features, RANK))
-            for name, layer in layers.items()
-        }
-        for branch in (PERSON, GARMENT)
+        name: {layer: (0.02 * torch.randn_like(a), 0.02 * torch.randn_like(b)) for layer, (a, b) in branch.items()}
+        for name, branch in new_adapter(transformer).items()
     }
 
 

@@ -12,12 +12,9 @@ from PIL import Image
 
 from tryon import safety
 from tryon.backbones.flux import Flux
-from tryon.backbones.flux.adapter import attach
 from tryon.backbones.flux.files import Files
-from tryon.backbones.flux.loading import Parts, assemble, read_parts
+from tryon.backbones.flux.loading import Parts, assemble, read_parts, unmerged
 from tryon.backbones.flux.placement import GB, Options
-from tryon.backbones.flux.streams import Streams
-from tryon.backbones.flux.text import TextEncoder
 from tryon.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
 from tryon.evaluation.random_weights import RandomPerception, random_filter, random_parts
@@ -78,9 +75,7 @@ def table(
 
 
 def baseline(parts: Parts, device: torch.device) -> Flux:
-    attach(parts.transformer, parts.adapter)
-    transformer, vae, clip, t5 = (model.to(device) for model in (parts.transformer, parts.vae, parts.clip, parts.t5))
-    return Flux(Streams(transformer), vae, TextEncoder(clip, t5, parts.tokenizers, device, remembered=0))
+    return unmerged(parts, device, remembered=0)
 
 
 def measure(model: TryOn, size: Size, steps: int, repeats: int) -> Timing:

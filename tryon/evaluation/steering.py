@@ -3,9 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
-from tryon.errors import TryOnError
+from tryon import processes
 from tryon.evaluation.measures import Seen
 from tryon.pipeline import TryOn
 from tryon.sheets import save_sheets
@@ -20,15 +19,14 @@ PAIRS = 40
 
 
 def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path) -> dict[str, float]:
-    longer, pictures = [], []
-    for i, (person, _) in enumerate(tqdm(pairs[:PAIRS], "prompts")):
-        garment, prompts = pairs[(i + 1) % len(pairs)][1], LOOSE_AND_TUCKED[i % len(LOOSE_AND_TUCKED)]
-        try:
-            results = [model(person, garment, "upper", prompt, seed=i) for prompt in prompts]
-        except TryOnError:
-            continue
-        loose, tucked = (Seen.of(np.array(result.image), model.perception) for result in results)
-        longer.append(loose.hem > tucked.hem)
-        pictures.append([loose.pixels, tucked.pixels])
-    save_sheets(pictures, folder / "prompts")
-    return {"untucked is longer": float(np.mean(longer))} if longer else {}
+    def both(i: int) -> list[Seen]:
+        person, garment = model.look(pairs[i][0]), pairs[(i + 1) % len(pairs)][1]
+        results = [
+            model(person, garment, "upper", prompt, seed=i) for prompt in LOOSE_AND_TUCKED[i % len(LOOSE_AND_TUCKED)]
+        ]
+        return [Seen.of(np.array(result.image), model.perception) for result in results]
+
+    done = processes.each(range(min(PAIRS, len(pairs))), both, "prompts", lambda i: pairs[i][0].name)
+    if processes.is_main():
+        save_sheets([[seen.pixels for seen in pair] for pair in done], folder / "prompts")
+    return {"untucked is longer": float(np.mean([loose.hem > tucked.hem for loose, tucked in done]))} if done else {}

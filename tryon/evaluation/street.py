@@ -1,11 +1,12 @@
 """Street photos in trousers and dresses photographed at home. The regions before are the data set's own labels."""
 
-from itertools import cycle
+from functools import partial
+from itertools import count, cycle
 from pathlib import Path
 
 import numpy as np
-from tqdm import tqdm
 
+from tryon import processes
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import moved
 from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
@@ -24,25 +25,12 @@ def evaluate(model: TryOn, sources: Sources, folder: Path, limit: int | None = N
     """The share of cases that pass each check. A refusal fails them all."""
     scores: dict[str, float] = {}
     for category, kind in FOLDERS.items():
-        garments, checks, pictures = [path for path, _ in sources.home() if path.parent.name == kind], [], []
-        for i, (person, garment) in enumerate(
-            zip(tqdm(sources.labelled_street()[:limit], kind), cycle(garments), strict=False)
-        ):
-            labels = sources.street_labels(person)
-            if np.isin(labels, WORN[category]).sum() < 0.05 * (labels != Label.BACKGROUND).sum():
-                continue  # there is nothing to replace, as under a dress or a long coat
-            try:
-                prepared = model.prepare(person, garment, category)
-            except TryOnError:
-                checks.append([False] * 3)
-                continue
-            request, after = prepared.request, np.array(model.generate(prepared, seed=i).image)
-            assert request.cutout
-            colour = np.median(request.cutout.pixels[request.cutout.alpha > 0.5], 0)
-            checks.append(_checks(request.person, labels, after, _labels(model, after), colour, category))
-            pictures.append([request.person, request.garment, after])
-        if checks:
-            save_sheets(pictures, folder / f"street-{kind}")
+        garments = [path for path, _ in sources.home() if path.parent.name == kind]
+        cases = list(zip(sources.labelled_street()[:limit], cycle(garments), count(), strict=False))
+        done = processes.each(cases, partial(_dressed, model, sources, category), kind, lambda case: case[0].name)
+        if checks := [case[0] for case in done if case]:
+            if processes.is_main():
+                save_sheets([case[1] for case in done if case and case[1]], folder / f"street-{kind}")
             shares = *np.mean(checks, 0), np.all(checks, 1).mean(), len(checks)
             names = "old gone", "colour right", "rest kept", "all three", "cases"
             scores |= {f"street {kind}, {name}": float(share) for name, share in zip(names, shares, strict=True)}
@@ -52,12 +40,34 @@ def evaluate(model: TryOn, sources: Sources, folder: Path, limit: int | None = N
 def categories(model: TryOn, sources: Sources, limit: int | None = None) -> dict[str, float]:
     """How often `auto` reads a garment's category, and how often it knows shoes and hats for neither."""
     garments = [(cloth, "upper") for _, cloth in sources.pairs()[:limit]] + sources.home()[:limit]
-    right: dict[bool, list[bool]] = {True: [], False: []}
-    for path, kind in tqdm(garments, "categories"):
-        cutout = model.perception.cutout(read_pixels(path, "garment"))
-        right[kind in CATEGORIES].append((cutout.kind if cutout else "other") == kind)
+
+    def judged(garment: tuple[Path, str]) -> tuple[bool, bool]:
+        cutout = model.perception.cutout(read_pixels(garment[0], "garment"))
+        return garment[1] in CATEGORIES, (cutout.kind if cutout else "other") == garment[1]
+
+    done = processes.each(garments, judged, "categories", lambda garment: garment[0].name)
+    right = {wearable: [hit for kind, hit in done if kind == wearable] for wearable in (True, False)}
     names = {True: "auto category", False: "auto refuses shoes and hats"}
     return {names[wearable]: float(np.mean(hits)) for wearable, hits in right.items() if hits}
+
+
+def _dressed(
+    model: TryOn, sources: Sources, category: str, case: tuple[Path, Path, int]
+) -> tuple[list[bool], list[Array]] | None:
+    """The checks and the pictures. None if there is nothing to replace, as under a dress or a long coat."""
+    person, garment, seed = case
+    labels = sources.street_labels(person)
+    if np.isin(labels, WORN[category]).sum() < 0.05 * (labels != Label.BACKGROUND).sum():
+        return None
+    try:
+        prepared = model.prepare(person, garment, category)
+    except TryOnError:
+        return [False] * 3, []
+    request, after = prepared.request, np.array(model.generate(prepared, seed=seed).image)
+    assert request.cutout
+    colour = np.median(request.cutout.pixels[request.cutout.alpha > 0.5], 0)
+    checks = _checks(request.person, labels, after, _labels(model, after), colour, category)
+    return checks, [request.person, request.garment, after]
 
 
 def _checks(before: Array, labels: Array, after: Array, new_labels: Array, colour: Array, category: str) -> list[bool]:

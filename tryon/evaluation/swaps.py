@@ -1,65 +1,59 @@
 """Scores a model on paired photos: each person gets the next one's garment, whose real photo is the yardstick."""
 
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
-from tqdm import tqdm
 
+from tryon import processes
 from tryon.errors import TryOnError
 from tryon.evaluation import measures
+from tryon.evaluation.ablations import Ablations, Scored
 from tryon.evaluation.measures import Seen
+from tryon.imaging import Array, thumbnail
 from tryon.photos import read_pixels
 from tryon.pipeline import TryOn
-from tryon.result import Result
+from tryon.settings import MAX_STEPS
 from tryon.sheets import save_sheets
 
-VARIANTS = {"6 steps, OANO": (6, True), "6 steps": (6, False), "30 steps": (30, False)}
+Swap = tuple[Seen, Seen, Seen]  # before, after, and the garment's real wearer
 
 
-def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, paired: bool = False) -> dict[str, float]:
-    """Write contact sheets to `folder`. `paired` adds the paired distance of each of VARIANTS."""
-    real = [Seen.of(read_pixels(person), model.perception) for person, _ in tqdm(pairs, "real photos")]
-    cases: list[tuple[Seen, Seen, Seen]] = []  # before, after, and the garment's real wearer
-    distances: dict[str, list[float]] = {name: [] for name in VARIANTS if paired}
-    pictures = []
-    for i, (person, own) in enumerate(tqdm(pairs, "swaps")):
-        j = (i + 1) % len(pairs)
-        try:
-            swap = model.prepare(person, pairs[j][1], "upper")
-            result = model.generate(swap, seed=i)
-            if paired:
-                dressed = model.generate(swap, steps=30, oano=False, seed=i).image
-                back = model.prepare(dressed, own, "upper")
-                for name, (steps, oano) in VARIANTS.items():
-                    distances[name].append(
-                        measures.paired_distance(real[i], _seen(model.generate(back, steps, oano, i), model))
-                    )
-        except TryOnError as error:
-            tqdm.write(f"{person.name}: {error}")
-            continue
-        cases.append((real[i], _seen(result, model), real[j]))
-        pictures.append([real[i].pixels, swap.request.garment, cases[-1][1].pixels])
-    if len(cases) < 2:
+def evaluate(
+    model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, ablations: Ablations | None = None
+) -> tuple[dict[str, float], list[Scored]]:
+    """Write contact sheets to `folder`. For the `ablations`, each swapped person gets their own garment back."""
+
+    @lru_cache(2)
+    def real(i: int) -> Seen:
+        return Seen.of(read_pixels(pairs[i][0]), model.perception)
+
+    def swap(i: int) -> tuple[Swap, Array, Scored | None]:
+        (person, own), j, scored = pairs[i], (i + 1) % len(pairs), None
+        prepared = model.prepare(person, pairs[j][1], "upper")
+        after = Seen.of(np.array(model.generate(prepared, seed=i).image), model.perception)
+        if ablations:
+            dressed = model.generate(prepared, steps=MAX_STEPS, oano=False, seed=i).image
+            scored = ablations.score(person.stem, model.prepare(dressed, own, "upper"), prepared.request.person, i)
+        return (real(i), after, real(j)), thumbnail(prepared.request.garment, 320), scored
+
+    done = processes.each(range(len(pairs)), swap, "swaps", lambda i: pairs[i][0].name)
+    if len(cases := [case for case, _, _ in done]) < 2:
         raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
-
-    save_sheets(pictures, folder / "swaps")
+    if processes.is_main():
+        save_sheets([[case[0].pixels, garment, case[1].pixels] for case, garment, _ in done], folder / "swaps")
     scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
     scores["realism"] = measures.realism(*(torch.stack([case[n].summary for case in cases]) for n in (0, 1)))
-    scores |= {f"paired distance, {name}": float(np.mean(values)) for name, values in distances.items()}
     for tone in ("light", "medium", "dark"):
         if len(group := [case for case in cases if case[0].skin_tone == tone]) > 2:
             scores |= {
                 f"{tone} skin, {name}": score for name, score in ({"pairs": len(group)} | _scores(group)).items()
             }
-    return scores
+    return scores, [scored for _, _, scored in done if scored]
 
 
-def _seen(result: Result, model: TryOn) -> Seen:
-    return Seen.of(np.array(result.image), model.perception)
-
-
-def _scores(cases: list[tuple[Seen, Seen, Seen]]) -> dict[str, float]:
+def _scores(cases: list[Swap]) -> dict[str, float]:
     unlike = [
         measures.ghost(before, after) for before, after, wearer in cases if measures.colour_gap(before, wearer) > 60
     ]

@@ -1,19 +1,20 @@
 """The one training loop: any objective, on CPU or CUDA, resumable."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator
+from accelerate import Accelerator, DistributedDataParallelKwargs
 from PIL import Image
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from tryon import checkpoints
+from tryon import checkpoints, processes
 from tryon.devices import fastest_dtype, precision
 from tryon.errors import TryOnError
 from tryon.training.optimisers import optimiser_state, optimisers_for, restore_optimisers
@@ -47,6 +48,12 @@ class Plan:
     save_every: int = 500
     seed: int = 0
     compile: bool = False
+    pass_size: int | None = None  # a larger batch accumulates its gradient
+
+    @property
+    def passes(self) -> list[int]:
+        most = self.pass_size or self.batch_size
+        return [min(most, self.batch_size - done) for done in range(0, self.batch_size, most)]
 
     def rate(self, step: int) -> float:
         """Warm up, hold, then fall over the last 40%. A run that still holds can be resumed with other `steps`."""
@@ -55,7 +62,8 @@ class Plan:
 
 def train(objective: Objective, plan: Plan, folder: Path) -> Path:
     """Train, or go on from the state in `folder`. Returns the path of the exported weights."""
-    accelerator = Accelerator()
+    sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a clean garment leaves its last layers idle
+    accelerator = Accelerator(cpu=processes.state().device.type == "cpu", kwargs_handlers=[sharing])
     weights, state = folder / f"{objective.name}.safetensors", folder / f"{objective.name}-state.safetensors"
     model = objective.model.to(accelerator.device)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
@@ -72,11 +80,15 @@ def train(objective: Objective, plan: Plan, folder: Path) -> Path:
     progress = tqdm(range(start, plan.steps), objective.name, plan.steps, initial=start, disable=quiet)
     for step in progress:
         torch.manual_seed(hash((plan.seed, step, accelerator.process_index)))  # so a resumed run equals an unbroken one
-        batch = {name: column.to(accelerator.device) for name, column in objective.batch(plan.batch_size).items()}
         model.train()
-        with precision(accelerator.device, dtype), _fastest_attention(accelerator.device):
-            losses = losses_of(batch)
-        accelerator.backward(sum(losses.values()))
+        losses: Counter[str] = Counter()
+        for left, size in reversed(list(enumerate(plan.passes))):
+            batch = {name: column.to(accelerator.device) for name, column in objective.batch(size).items()}
+            with accelerator.no_sync(losses_of) if left else nullcontext(), _fastest_attention(accelerator.device):
+                with precision(accelerator.device, dtype):
+                    shares = {name: loss * size / plan.batch_size for name, loss in losses_of(batch).items()}
+                accelerator.backward(sum(shares.values()))
+            losses.update({name: share.item() for name, share in shares.items()})
         if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
             raise TryOnError(f"Training stopped at step {step} on a non-finite loss: lower the learning rate.")
         for optimiser in optimisers:
@@ -84,13 +96,13 @@ def train(objective: Objective, plan: Plan, folder: Path) -> Path:
             optimiser.step()
             optimiser.zero_grad()
         average.update_parameters(model)
-        recent = {name: 0.97 * recent.get(name, loss.item()) + 0.03 * loss.item() for name, loss in losses.items()}
+        recent = {name: 0.97 * recent.get(name, loss) + 0.03 * loss for name, loss in losses.items()}
         progress.set_postfix(recent, refresh=False)
 
         done = step + 1
         if accelerator.is_main_process and (done % plan.save_every == 0 or done == plan.steps):
+            objective.export(average.module, weights)  # first, so that a run which counts as done has its weights
             checkpoints.save(state, "training state", both.state_dict() | optimiser_state(optimisers), step=done)
-            objective.export(average.module, weights)
             with torch.no_grad():
                 sheet, scores = objective.review(average.module.eval())
             sheet.save(folder / f"{objective.name}-{done:06}.png")
@@ -109,6 +121,8 @@ def _fastest_attention(device: torch.device) -> AbstractContextManager[object]:
 
 def _resume(path: Path, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
     tensors, settings = checkpoints.load(path, "training state")
+    if any(name not in tensors or tensors[name].shape != own.shape for name, own in modules.state_dict().items()):
+        raise TryOnError(f"{path} is the state of a run with another model or shape: choose another output folder.")
     modules.load_state_dict({name: tensors[name] for name in modules.state_dict()})
     restore_optimisers(optimisers, tensors)
     return int(settings["step"])

@@ -1,6 +1,5 @@
-"""Training OANO through the frozen built-in model's six sampling steps."""
+"""Training OANO on a frozen backbone: on noise pairs with the paper's loss, or through the six sampling steps."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from tryon.backbones.lite import Lite, layout
-from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
 from tryon.oano import OANO
-from tryon.sampler import sample, schedule
-from tryon.training.lite.examples import Examples
-from tryon.training.lite.scoring import map_losses, review_maps
+from tryon.training.cases import Source
 from tryon.training.loop import Objective
+from tryon.training.review import review, sampled
 from tryon.training.tables import Table
+from tryon.training.trainees import Trainee
 
 RESTRAINT = 0.3  # the cost of moving the noise, which keeps seeds apart
 
@@ -24,29 +21,32 @@ class OANOObjective(Objective):
     name = "oano"
     model: OANO
 
-    def __init__(self, examples: Examples, network: DressingNetwork) -> None:
+    def __init__(self, trainee: Trainee, source: Source, on_pairs: bool, start: OANO | None, residual: bool) -> None:
         super().__init__()
-        self.examples, self.network = examples, network
-        self.model = OANO(layout.CHANNELS, network.width)
+        self.trainee, self.source, self.on_pairs, self.backbone = trainee, source, on_pairs, trainee.model.backbone
+        with torch.no_grad():
+            encoded = trainee.encoded({name: x.to(trainee.model.device) for name, x in source.draw(1).items()})
+        widths = self.backbone.noise_shape(encoded)[1], self.backbone.outfit(encoded).shape[1]
+        self.model = start.requires_grad_() if start else OANO(*widths, residual=residual)
 
     def batch(self, size: int) -> Table:
-        batch = self.examples.draw(size)
-        return batch | {"noise": torch.randn(batch["map"].shape)}
+        batch = self.source.draw(size)
+        return batch if self.on_pairs else batch | {"noise": torch.randn(batch["target"].shape)}
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
-        given = self.network.encode(batch)
-        noise = self.model(batch["noise"], given.outfit)
-        move = RESTRAINT * (noise - batch["noise"]).square().mean()
-        return map_losses(self._sampled(given, noise), batch["map"]) | {"move": move}
+        encoded = self.trainee.encoded(batch)
+        target, noise = (batch[name][: self.backbone.noise_shape(encoded)[0]] for name in ("target", "noise"))
+        new = self.model(noise, self.backbone.outfit(encoded))
+        if self.on_pairs:
+            return {"noise": (batch["better"] - new).square().mean()}
+        move = RESTRAINT * (new - noise).square().mean()
+        return self.trainee.errors(sampled(self.trainee, encoded, new), target) | {"move": move}
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
-        batch = self.examples.held_out(self.network.places.device)
-        given = self.network.encode(batch)
-        starts = {"off": batch["noise"], "on": model(batch["noise"], given.outfit)}
-        return review_maps(batch, {name: self._sampled(given, noise) for name, noise in starts.items()})
+        def on(noise: Tensor, encoded: Any) -> Tensor:
+            return model(noise, self.backbone.outfit(encoded))
+
+        return review(self.trainee, self.source, {"off": lambda noise, _: noise, "on": on})
 
     def export(self, model: Any, path: Path) -> None:
-        model.save(path, Lite.name)
-
-    def _sampled(self, given: Conditions, noise: Tensor) -> Tensor:
-        return sample(partial(self.network.velocity, given), noise, schedule(Lite.default_steps, SHIFT))
+        model.save(path, self.backbone.name, self.backbone.weights)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -34,7 +35,8 @@ def optimisers_for(model: nn.Module) -> list[Optimizer]:
     learning = [(name, weight) for name, weight in model.named_parameters() if weight.requires_grad]
     inner = [weight for name, weight in learning if is_inner(name, weight)]
     rest = [weight for name, weight in learning if not is_inner(name, weight)]
-    return [KernelMuon(inner), AdamW(rest, betas=(0.9, 0.98), weight_decay=0.0, fused=True)]
+    adam = partial(AdamW, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
+    return [optimiser(weights) for optimiser, weights in ((KernelMuon, inner), (adam, rest)) if weights]
 
 
 def optimiser_state(optimisers: list[Optimizer]) -> dict[str, Tensor]:

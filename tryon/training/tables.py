@@ -20,18 +20,22 @@ Rows = Callable[[], Iterable[Row]]
 def cached(path: Path, rows: Rows, needed: bool = True) -> Table:
     """The table at `path`, made from `rows` first if it is not there yet. One that is not `needed` may be empty."""
     if not path.exists():
-        made = [{name: _tensor(value) for name, value in row.items()} for row in tqdm(rows(), path.stem, unit=" rows")]
+        made = [dict(row) for row in tqdm(rows(), path.stem, unit=" rows")]
         if not made and not needed:
             return {}
         if not made:
             raise TryOnError(f"No usable photo was found for the {path.stem} table.")
-        table = {name: torch.stack([row.pop(name) for row in made]) for name in list(made[0])}
-        checkpoints.save(path, "training set", table)
+        checkpoints.save(path, "training set", stacked(made))
     return read(path)
 
 
 def read(path: Path) -> Table:
     return checkpoints.load(path, "training set")[0]
+
+
+def stacked(rows: list[dict[str, Array | Tensor]]) -> Table:
+    """Empties the rows as it goes, since a table may take gigabytes."""
+    return {name: torch.stack([_tensor(row.pop(name)) for row in rows]) for name in list(rows[0])}
 
 
 def take(table: Table, rows: Tensor) -> Table:

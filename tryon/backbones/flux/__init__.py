@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from tryon.backbones import Frame, Request
 from tryon.backbones.flux.canvas import canvas_size, garment_canvas, person_canvas
-from tryon.backbones.flux.streams import Streams
+from tryon.backbones.flux.streams import Shared, Streams
 from tryon.backbones.flux.text import Text, TextEncoder
 from tryon.errors import TryOnError
 from tryon.imaging import Array, Box, Size, size_of
@@ -25,6 +25,7 @@ class Encoded:
     text: Text
     guidance: float
     photo_size: Size
+    garment: Shared | None = None  # what the garment stream gave, if it is held clean and so has run already
 
 
 class Flux:
@@ -32,33 +33,46 @@ class Flux:
     default_steps = 20
     default_guidance: float | None = 30.0
 
-    def __init__(self, streams: Streams, vae: AutoencoderKL, text: TextEncoder) -> None:
-        self.streams, self.vae, self.text = streams, vae, text
+    def __init__(
+        self, streams: Streams, vae: AutoencoderKL, text: TextEncoder, weights: str = "", clean_garment: bool = False
+    ) -> None:
+        self.streams, self.vae, self.text, self.weights, self.clean_garment = streams, vae, text, weights, clean_garment
 
     def encode(self, request: Request) -> Encoded:
         assert request.guidance is not None
-        size = canvas_size(size_of(request.person))
-        canvases = person_canvas(request.person, size), garment_canvas(request.garment, size)
-        latents = torch.cat([self._latent(canvas) for canvas in canvases])
-        return Encoded(latents, self.text(request.instruction), request.guidance, size_of(request.person))
+        size = size_of(request.person)
+        if self.name not in request.memo:
+            request.memo[self.name] = self.latent_of(request.person, size)
+        latents = torch.cat([request.memo[self.name], self._latent(garment_canvas(request.garment, canvas_size(size)))])
+        return self.conditioned(latents, request.instruction, request.guidance, size)
+
+    def conditioned(self, latents: Tensor, instruction: str, guidance: float, photo_size: Size) -> Encoded:
+        text = self.text(instruction)
+        garment = self.streams.clean_garment(latents[1], text, guidance) if self.clean_garment else None
+        return Encoded(latents, text, guidance, photo_size, garment)
+
+    def latent_of(self, picture: Array, photo_size: Size) -> Tensor:
+        """A picture of the person, on the canvas of a photo of that size."""
+        return self._latent(person_canvas(picture, canvas_size(photo_size)))
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
-        return tuple(encoded.latents.shape)
+        return 2 - self.clean_garment, *encoded.latents.shape[1:]
 
     def outfit(self, encoded: Encoded) -> Tensor:
-        """(2, 32, H/32, W/32): each stream's own picture, then the other's."""
-        return F.avg_pool2d(torch.cat([encoded.latents, encoded.latents.flip(0)], 1), 4, ceil_mode=True)
+        """(streams, 32, H/32, W/32): each stream's own picture, then the other's."""
+        both = torch.cat([encoded.latents, encoded.latents.flip(0)], 1)
+        return F.avg_pool2d(both[: 2 - self.clean_garment], 4, ceil_mode=True)
 
     def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
         tokens = noise[0, 0].numel() // 4
         shift = math.exp(0.5 + 0.65 * (tokens - 256) / 3840)  # FLUX's rule, for one stream
         if draft is None:
             return noise, schedule(steps, shift)
-        drafted = self._latent(person_canvas(draft, canvas_size(encoded.photo_size)))
-        return closed_form_start(noise, drafted, encoded.latents[1:]), schedule(steps, shift, DRAFT_SIGMA)
+        drafted, others = self.latent_of(draft, encoded.photo_size), encoded.latents[1 : len(noise)]
+        return closed_form_start(noise, drafted, others), schedule(steps, shift, DRAFT_SIGMA)
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:
-        return self.streams(latents, encoded.latents, encoded.text, sigma, encoded.guidance)
+        return self.streams(latents, encoded.latents, encoded.text, sigma, encoded.guidance, encoded.garment)
 
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
         unscaled = latents[:1] / self.vae.config.scaling_factor + self.vae.config.shift_factor
@@ -67,6 +81,8 @@ class Flux:
             raise TryOnError("The VAE's numbers overflowed: load the model in bfloat16 or float32.")
         pixels = (127.5 * (picture + 1)).round().clamp(0, 255).byte().permute(1, 2, 0).contiguous()
         return Frame(pixels.cpu().numpy(), Box(0, 0, *encoded.photo_size), redrawn=True)
+
+    preview = decode
 
     def _latent(self, pixels: Array) -> Tensor:
         """The posterior's mode, so that it does not depend on the seed."""

@@ -10,24 +10,38 @@ from statistics import mode
 import torch
 from peft import LoraConfig, inject_adapter_in_model
 from peft.tuners.lora import LoraLayer
-from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from tryon import checkpoints
 from tryon.errors import TryOnError
 
 PERSON, GARMENT = "vtryon_lora", "garment_lora"
 KEY = re.compile(rf"(?P<layer>.+)\.lora_(?P<half>[AB])\.(?P<branch>{PERSON}|{GARMENT})\.weight")
+RANK = 16
+NOT_ADAPTED = ("context_embedder", "time_text_embed", "norm_out")
 Branch = dict[str, tuple[Tensor, Tensor]]  # a layer's name: its A (rank, in) and B (out, rank)
 Adapter = dict[str, Branch]
 
 
 def read_adapter(path: Path, transformer: nn.Module) -> Adapter:
     """`transformer` may be weightless."""
-    try:
-        return parse_adapter(load_file(path), transformer, f"The adapter {path.name}")
-    except SafetensorError as error:
-        raise TryOnError(f"The adapter {path} is damaged, or is not a safetensors file.") from error
+    tensors = checkpoints.load(path, "adapter", "flux")[0] if checkpoints.settings_of(path) else load_file(path)
+    return parse_adapter(tensors, transformer, f"The adapter {path.name}")
+
+
+def new_adapter(transformer: nn.Module, rank: int = RANK) -> Adapter:
+    """One that changes nothing yet, on the layers that OmniTry's covers."""
+    layers = {
+        n: m for n, m in transformer.named_modules() if isinstance(m, nn.Linear) and not n.startswith(NOT_ADAPTED)
+    }
+    return {
+        branch: {
+            name: (torch.randn(rank, layer.in_features) / layer.in_features**0.5, torch.zeros(layer.out_features, rank))
+            for name, layer in layers.items()
+        }
+        for branch in (PERSON, GARMENT)
+    }
 
 
 def parse_adapter(tensors: Mapping[str, Tensor], transformer: nn.Module, name: str = "The adapter") -> Adapter:

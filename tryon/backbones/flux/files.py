@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Files:
-    """`base` is a folder or a Hub id. `adapter` is a file, a folder or Hub id that holds one, or HUB_ID/FILE."""
+    """`base` is a folder or Hub id. `adapter` is a file, a folder or Hub id that holds one, HUB_ID/FILE, or empty."""
 
     base: str = BASE
     adapter: str = ADAPTER
@@ -57,7 +57,7 @@ class Files:
             with _explained(self.base):
                 hub.auth_check(self.base)
                 missing += _bytes_to_fetch(self.base, NEEDED)
-        if not self._local_adapter():
+        if self.adapter and not self._local_adapter():
             repo, name = self._hub_adapter()
             with _explained(repo):
                 missing += _bytes_to_fetch(repo, [name])

@@ -6,6 +6,7 @@ import torch
 from diffusers import AutoencoderKL, FluxTransformer2DModel
 from transformers import CLIPTextModel, T5EncoderModel
 
+from tryon import checkpoints
 from tryon.backbones.flux import Flux
 from tryon.backbones.flux.adapter import Adapter, Switch, attach, merge, read_adapter
 from tryon.backbones.flux.files import Files
@@ -23,6 +24,8 @@ class Parts:
     t5: T5EncoderModel
     tokenizers: list[Tokenize]
     adapter: Adapter
+    weights: str = ""
+    clean_garment: bool = False
 
 
 def read_parts(files: Files, dtype: torch.dtype) -> Parts:
@@ -31,7 +34,11 @@ def read_parts(files: Files, dtype: torch.dtype) -> Parts:
         weightless = FluxTransformer2DModel.from_config(FluxTransformer2DModel.load_config(files.transformer_config()))
     if weightless.config.in_channels != 384:
         raise TryOnError(f"The base {files.base} is not a FLUX Fill model.")
-    adapter = read_adapter(files.adapter_file(), weightless)
+    adapter, weights, settings = {}, checkpoints.fingerprint(files.transformer_config()), {}
+    if files.adapter:
+        path = files.adapter_file()
+        adapter, settings = read_adapter(path, weightless), checkpoints.settings_of(path)
+        weights += f"+{checkpoints.fingerprint(path)}"
     base = files.base_folder()
     classes = {
         "transformer": FluxTransformer2DModel,
@@ -43,7 +50,9 @@ def read_parts(files: Files, dtype: torch.dtype) -> Parts:
         model.from_pretrained(base / folder, dtype=dtype, use_safetensors=True).requires_grad_(False)
         for folder, model in classes.items()
     )
-    return Parts(transformer, vae, clip, t5, tokenizers_in(base), adapter)
+    return Parts(
+        transformer, vae, clip, t5, tokenizers_in(base), adapter, weights, settings.get("clean_garment", False)
+    )
 
 
 def assemble(parts: Parts, device: torch.device, options: Options) -> Flux:
@@ -54,4 +63,13 @@ def assemble(parts: Parts, device: torch.device, options: Options) -> Flux:
         move_all_but(model, blocks + text_blocks, device)
     place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options, switch)
     merge(transformer, switch)
-    return Flux(Streams(transformer, switch), parts.vae, TextEncoder(parts.clip, t5, parts.tokenizers, device))
+    text = TextEncoder(parts.clip, t5, parts.tokenizers, device)
+    return Flux(Streams(transformer, switch), parts.vae, text, parts.weights, parts.clean_garment)
+
+
+def unmerged(parts: Parts, device: torch.device, remembered: int = 8) -> Flux:
+    """Wholly on the device, with the adapter as PEFT layers: the form that trains."""
+    attach(parts.transformer, parts.adapter)
+    transformer, vae, clip, t5 = (model.to(device) for model in (parts.transformer, parts.vae, parts.clip, parts.t5))
+    text = TextEncoder(clip, t5, parts.tokenizers, device, remembered)
+    return Flux(Streams(transformer), vae, text, parts.weights, parts.clean_garment)

@@ -1,8 +1,10 @@
 """One sampling step: the stock transformer runs on the garment, then on the person, who attends to the garment."""
 
+from collections.abc import Iterable
 from functools import partial
 from inspect import unwrap
 from threading import Lock
+from typing import Any
 
 import torch
 from diffusers import FluxTransformer2DModel
@@ -12,11 +14,13 @@ from einops import rearrange
 from peft.tuners.lora import LoraLayer
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from tryon.backbones.flux.adapter import GARMENT, PERSON, Switch
 from tryon.backbones.flux.text import T5_TOKENS, Text
 
 MASK_CHANNELS = 256  # Fill's mask of what to repaint, which stays empty
+Shared = list[tuple[Tensor, ...]]  # the garment's keys and values, for each block
 
 
 class SharedAttention:
@@ -68,35 +72,75 @@ class Streams:
         transformer.set_attn_processor(dict(self.processors))
         self.lock = Lock()  # the active adapter and the shared keys belong to one step at a time
 
-    def __call__(self, noisy: Tensor, clean: Tensor, text: Text, sigma: Tensor, guidance: float) -> Tensor:
-        """The velocity of the `noisy` latents (2, C, H, W), given the two photos' `clean` ones."""
-        rows, columns = noisy.shape[2] // 2, noisy.shape[3] // 2
-        tokens = rearrange([noisy, clean], "part s c (h y) (w x) -> s (h w) (part c y x)", y=2, x=2)
-        tokens = F.pad(tokens, (0, MASK_CHANNELS)).to(text.tokens.dtype)  # (2, N, 384)
+    def __call__(
+        self, noisy: Tensor, clean: Tensor, text: Text, sigma: Tensor, guidance: float, garment: Shared | None = None
+    ) -> Tensor:
+        """The velocity of the `noisy` latents (streams, C, H, W), given the two photos' `clean` ones.
 
-        def velocity(stream: int, adapter: str) -> Tensor:
-            self.switch.is_garment = adapter == GARMENT
-            for layer in self.layers:
-                layer.set_adapter(adapter, inference_mode=True)
-            ids = _position_ids(stream, rows, columns, noisy.device)
-            return self.forward(
-                hidden_states=tokens[stream, None],
-                encoder_hidden_states=text.tokens,
-                pooled_projections=text.pooled,
-                timestep=sigma[None],
-                guidance=torch.full_like(sigma[None], guidance),
-                txt_ids=ids[:T5_TOKENS],
-                img_ids=ids[T5_TOKENS:],
-                joint_attention_kwargs={"is_garment": adapter == GARMENT},
-            ).sample
+        With the `garment` stream's keys and values at hand, only the person's stream runs.
+        """
+        others = []
+        if garment is None:
+            other, garment = self._run(noisy[1], clean[1], text, sigma, guidance)
+            others.append(other)
+        return torch.stack([self._run(noisy[0], clean[0], text, sigma, guidance, garment)[0], *others])
 
-        with self.lock:
-            try:
-                garment, person = velocity(1, GARMENT), velocity(0, PERSON)
-            finally:
-                for processor in self.processors.values():
+    def clean_garment(self, latent: Tensor, text: Text, guidance: float) -> Shared:
+        """Held at sigma 0, the garment's stream is the same at every step, since it never attends to the person."""
+        return self._run(latent, latent, text, latent.new_zeros(()), guidance)[1]
+
+    def recompute_blocks(self) -> None:
+        """Gradient checkpointing. A block that runs again must find the stream and the shared keys as they were."""
+
+        def checkpointed(block: Any, *arguments: Any) -> Any:
+            processor, is_garment = block.attn.processor, self.switch.is_garment
+            given = processor.garment
+
+            def run() -> tuple[Any, tuple[Tensor, ...]]:
+                self._serve(is_garment, (layer for layer in block.modules() if isinstance(layer, LoraLayer)))
+                processor.garment = given
+                try:
+                    return block(*arguments), processor.garment
+                finally:
                     processor.garment = ()
-        return rearrange([person, garment], "s 1 (h w) (c y x) -> s c (h y) (w x)", h=rows, y=2, x=2).float()
+
+            result, processor.garment = checkpoint(run, use_reentrant=False)
+            return result
+
+        self.transformer.enable_gradient_checkpointing(checkpointed)
+
+    def _run(
+        self, noisy: Tensor, clean: Tensor, text: Text, sigma: Tensor, guidance: float, garment: Shared | None = None
+    ) -> tuple[Tensor, Shared]:
+        """One stream: the person's if the `garment` is given, else the garment's."""
+        is_garment, rows, columns = garment is None, noisy.shape[1] // 2, noisy.shape[2] // 2
+        tokens = rearrange([noisy, clean], "part c (h y) (w x) -> 1 (h w) (part c y x)", y=2, x=2)
+        ids, processors = _position_ids(int(is_garment), rows, columns, noisy.device), self.processors.values()
+        with self.lock:
+            self._serve(is_garment, self.layers)
+            for processor, shared in zip(processors, garment or [], strict=False):
+                processor.garment = shared
+            try:
+                velocity = self.forward(
+                    hidden_states=F.pad(tokens, (0, MASK_CHANNELS)).to(text.tokens.dtype),  # (1, N, 384)
+                    encoder_hidden_states=text.tokens,
+                    pooled_projections=text.pooled,
+                    timestep=sigma.reshape(1),
+                    guidance=torch.full_like(sigma.reshape(1), guidance),
+                    txt_ids=ids[:T5_TOKENS],
+                    img_ids=ids[T5_TOKENS:],
+                    joint_attention_kwargs={"is_garment": is_garment},
+                ).sample
+                garment = [processor.garment for processor in processors]
+            finally:
+                for processor in processors:
+                    processor.garment = ()
+        return rearrange(velocity, "1 (h w) (c y x) -> c (h y) (w x)", h=rows, y=2, x=2).float(), garment
+
+    def _serve(self, is_garment: bool, layers: Iterable[LoraLayer]) -> None:
+        self.switch.is_garment = is_garment
+        for layer in layers:  # PEFT's set_adapter would also freeze the other branch, which may be learning
+            layer._active_adapter = [GARMENT if is_garment else PERSON]
 
 
 def _heads(x: Tensor, heads: int, *layers: nn.Module) -> list[Tensor]:

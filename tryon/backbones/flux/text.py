@@ -25,6 +25,7 @@ class TextEncoder:
         self, clip: nn.Module, t5: nn.Module, tokenizers: list[Tokenize], device: torch.device, remembered: int = 8
     ) -> None:
         @lru_cache(remembered)
+        @torch.inference_mode(False)  # a remembered text may later serve in training
         @torch.no_grad()
         def encode(instruction: str) -> Text:
             clip_ids, t5_ids = (tokenize(instruction).to(device) for tokenize in tokenizers)

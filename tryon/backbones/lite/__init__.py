@@ -1,6 +1,8 @@
 """The built-in model: it generates a dressing map, and a fixed renderer applies that to the photo."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -9,22 +11,39 @@ from torch import Tensor
 from tryon import checkpoints
 from tryon.backbones import Frame, Request
 from tryon.backbones.lite import layout
+from tryon.backbones.lite.adapter import merge_adapter, read_adapter
+from tryon.backbones.lite.cloth import Fabric, prepare_fabric
 from tryon.backbones.lite.inputs import garment_inputs, person_inputs
 from tryon.backbones.lite.limits import accepted
 from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
 from tryon.backbones.lite.render import render
-from tryon.backbones.lite.scene import Scene, prepare_scene
+from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
+from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
-from tryon.imaging import Array
-from tryon.perception import Perception
+from tryon.imaging import Array, mix, resize, size_of
+from tryon.layers import scaled
+from tryon.oano import DRAFT_SIGMA, closed_form_start
+from tryon.perception import Cutout, Perception, Subject
 from tryon.sampler import schedule
+
+WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a map is drawn with. The last two are worked out when first needed, so that a preview comes sooner."""
+
+    subject: Subject
+    cutout: Cutout
+    scene: Callable[[], Scene]
+    fabric: Callable[[], Fabric]
 
 
 @dataclass(frozen=True)
 class Encoded:
     conditions: Conditions
-    scene: Scene
+    materials: Materials | None = None  # training draws nothing
 
 
 class Lite:
@@ -32,37 +51,58 @@ class Lite:
     default_steps = 6
     default_guidance: float | None = None
 
-    def __init__(self, perception: Perception, weights: Path | None = None) -> None:
+    def __init__(self, perception: Perception, weights: Path | None = None, adapter: Path | None = None) -> None:
         self.perception, self.device, self.dtype = perception, perception.device, perception.dtype
-        self.network, self.categories = DressingNetwork.load(weights or checkpoints.SHIPPED / "lite.safetensors")
+        self.network, self.categories = DressingNetwork.load(weights or WEIGHTS)
+        self.weights = checkpoints.fingerprint(weights or WEIGHTS)
+        if adapter:
+            merge_adapter(self.network, read_adapter(adapter, self.weights))
+            self.weights += f"+{checkpoints.fingerprint(adapter)}"
         self.network.to(self.device, self.dtype)
         self.text = TextEncoder(self.device)
 
     def encode(self, request: Request) -> Encoded:
         subject, cutout = accepted(request, self.categories)
-        if request.category != "upper":
-            subject = self.perception.full_length(request.person, subject)
+        photo, category, memo = request.person, request.category, request.memo
+        if category != "upper":
+            if "full length" not in memo:
+                memo["full length"] = self.perception.full_length(photo, subject)
+            subject = memo["full length"]
+        scene = memo.setdefault(("scene", category), cache(lambda: prepare_scene(photo, subject, category)))
+        fabric = cache(lambda: prepare_fabric(request.garment, cutout, category, subject.box.height))
         photos = person_inputs(subject) | garment_inputs(cutout, self.perception.encoder)
-        inputs = {name: value[None].to(self.device) for name, value in photos.items()} | self.text(
-            [request.instruction]
-        )
+        inputs = {name: value[None].to(self.device) for name, value in photos.items()}
         with precision(self.device, self.dtype):
-            conditions = self.network.encode(inputs)
-        scene = prepare_scene(request.person, subject, request.garment, cutout, request.category)
-        return Encoded(conditions, scene)
+            conditions = self.network.encode(inputs | self.text.one(request.instruction))
+        return Encoded(conditions, Materials(subject, cutout, scene, fabric))
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
-        return 1, layout.CHANNELS, layout.ROWS, layout.COLUMNS
+        return len(encoded.conditions.text), layout.CHANNELS, layout.ROWS, layout.COLUMNS
 
     def outfit(self, encoded: Encoded) -> Tensor:
         return encoded.conditions.outfit.float()
 
     def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
-        return noise, schedule(steps, SHIFT)
+        """A picture cannot be turned into a map, so the closed-form start takes the network's first guess instead."""
+        if draft is None:
+            return noise, schedule(steps, SHIFT)
+        guess = noise - self.velocity(encoded, noise, noise.new_ones(()))
+        return closed_form_start(noise, guess, noise[1:]), schedule(steps, SHIFT, DRAFT_SIGMA)
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:
         with precision(self.device, self.dtype):
             return self.network.velocity(encoded.conditions, latents, sigma)
 
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
-        return render(encoded.scene, latents[0].to("cpu", torch.float32).numpy())
+        assert encoded.materials
+        dressing = latents[0].to("cpu", torch.float32).numpy()
+        return render(encoded.materials.scene(), encoded.materials.fabric(), dressing)
+
+    def preview(self, encoded: Encoded, latents: Tensor) -> Frame:
+        """The new cloth over the photo, with nothing taken off."""
+        assert encoded.materials
+        subject, cutout = encoded.materials.subject, encoded.materials.cutout
+        photo, garment = (torch.from_numpy(pixels)[None] for pixels in (subject.pixels, cutout.pixels))
+        drawn = sketch(scaled(latents.float().cpu(), photo.shape[1:3]), garment, photo)[0].numpy()
+        front = resize(subject.shares[..., IN_FRONT].sum(-1), size_of(drawn))
+        return Frame(mix(drawn, subject.pixels, front).clip(0, 255).astype("uint8"), subject.box)

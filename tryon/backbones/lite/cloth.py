@@ -1,10 +1,24 @@
 """The garment photo as a texture, with its backdrop painted over so that it does not show in the result."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 
 from tryon.imaging import Array, blur, grow, largest_region, mix, resize, shrink, spread
 from tryon.perception import Cutout
+
+
+@dataclass(frozen=True)
+class Fabric:
+    pixels: Array  # the garment's window, its colours continued past its outline
+    straps: Array  # a soft mask, in the same window
+
+
+def prepare_fabric(garment: Array, cutout: Cutout, category: str, height: int) -> Fabric:
+    """`height` is the person's window's, in the photo's pixels."""
+    side = min(cutout.box.width, round(0.7 * height))  # about as large as it will be drawn
+    return Fabric(continued_cloth(garment, cutout, side), straps(cutout) * (category != "lower"))
 
 
 def continued_cloth(garment: Array, cutout: Cutout, side: int) -> Array:

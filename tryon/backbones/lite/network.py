@@ -144,7 +144,7 @@ class DressingNetwork(nn.Module):
         )
 
     def velocity(self, given: Conditions, noisy: Tensor, sigma: Tensor) -> Tensor:
-        return (noisy - self(given, noisy, sigma.expand(len(noisy)))) / sigma
+        return (noisy - self(given, noisy, sigma.expand(len(noisy)))) / sigma.view(-1, 1, 1, 1)
 
 
 def _denoised(noisy: Tensor, sigma: Tensor, pool: int) -> Tensor:

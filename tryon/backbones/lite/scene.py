@@ -1,4 +1,4 @@
-"""What the renderer needs from the two photos, whatever the map."""
+"""What the renderer needs from the person photo, whatever the garment and the map."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,10 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.background import filled_background
-from tryon.backbones.lite.cloth import continued_cloth, straps
 from tryon.backbones.lite.layout import light_of
 from tryon.backbones.lite.undressing import SPECK, old_garment
 from tryon.imaging import Array, Box, blur, grow, largest_region, shrink, without_specks
-from tryon.perception import Cutout, Subject
+from tryon.perception import Subject
 from tryon.perception.framing import SEEN, torso_length
 from tryon.perception.heads import ARMS, Joint, Label
 from tryon.perception.outlines import sharpened
@@ -33,11 +32,9 @@ class Scene:
     behind: Array  # 0 on what stays in front: the face, hair, hands and bags, and for a bottom the top and arms
     folds: Array  # light to add to the map's shading
     background: Array  # continued behind the person
-    cloth: Array  # the new garment's window, its colours continued past its outline
-    straps: Array  # a soft mask, in the same window
 
 
-def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout, category: str) -> Scene:
+def prepare_scene(photo: Array, subject: Subject, category: str) -> Scene:
     box = subject.box
     size = WORK_WIDTH, 512 if category == "upper" else 768
     joints = np.column_stack([(box.locate(subject.joints[:, :2]) + 1) / 2 * size, subject.joints[:, 2]])
@@ -57,30 +54,11 @@ def prepare_scene(photo: Array, subject: Subject, garment: Array, cutout: Cutout
     behind *= labels != Label.FACE
     behind[: _mouth_row(joints)] = 0
     background = filled_background(pixels, shrink(labels == Label.BACKGROUND, 3) & ~grow(old, 4))
-    side = min(cutout.box.width, round(0.7 * box.height))  # about as large as it will be drawn
-    cloth = continued_cloth(garment, cutout, side)
-    if category == "lower":
-        thin, arms = np.zeros_like(cutout.alpha), np.zeros_like(old)
-    else:
-        thin, arms = straps(cutout), _arms(joints, 0.11, old.shape) & old
+    arms = _arms(joints, 0.11, old.shape) & old & (category != "lower")
     # Only a top's creases carry over: those of trousers do not suit a skirt.
     folds = _folds(pixels, old) if category == "upper" else np.zeros(old.shape, np.float32)
-    return Scene(
-        photo,
-        box,
-        category,
-        pixels,
-        labels,
-        along,
-        _trunk(joints, figure, category),
-        arms,
-        old,
-        behind,
-        folds,
-        background,
-        cloth,
-        thin,
-    )
+    trunk = _trunk(joints, figure, category)
+    return Scene(photo, box, category, pixels, labels, along, trunk, arms, old, behind, folds, background)
 
 
 def _trunk(joints: Array, figure: Array, category: str) -> Array:

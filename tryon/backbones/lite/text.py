@@ -1,5 +1,7 @@
 """Frozen T5-small."""
 
+from functools import lru_cache
+
 import torch
 from torch import Tensor
 from transformers import AutoTokenizer, T5EncoderModel
@@ -13,6 +15,7 @@ class TextEncoder:
         self.device = device
         self.tokenizer = AutoTokenizer.from_pretrained(NAME)
         self.model = T5EncoderModel.from_pretrained(NAME).to(device).requires_grad_(False)
+        self.one = lru_cache(8)(lambda instruction: self([instruction]))  # without a prompt there are only three
 
     def __call__(self, instructions: list[str]) -> dict[str, Tensor]:
         """`text` (B, T, 512), and `words` (B, T), which is false on padding."""

@@ -58,7 +58,9 @@ def moved_to(figure: Table, wearer: Table) -> Array:
         return (at - here[0, Joint.NECK]) * scale + there[0, Joint.NECK]
 
     at, joints = grid(ROWS, COLUMNS)[None], figure["joints"].clone()
-    joints[:, : Joint.LEFT_HIP, :2] = ((there - there[0, Joint.NECK]) / scale + here[0, Joint.NECK])[:, : Joint.LEFT_HIP]
+    joints[:, : Joint.LEFT_HIP, :2] = ((there - there[0, Joint.NECK]) / scale + here[0, Joint.NECK])[
+        :, : Joint.LEFT_HIP
+    ]
     joints[:, : Joint.LEFT_HIP, 2] = 1
     labels = F.grid_sample(wearer["labels"][None].float(), in_wearer(at), "nearest", align_corners=False)[0].byte()
     labels = torch.where(in_wearer(at)[..., 1] < 0.9, labels, figure["labels"])

@@ -38,7 +38,7 @@ def bottom_rows(figures: Table, home: Table, first_garment: int) -> Iterator[Row
             length = random_hem(rng) if told else own
             i, legs = wearer_for(length, wearers, rng)
             used = (length - WAIST) / (own - WAIST) if cut == Cut.TROUSERS else 1
-            dressing = _drawn(legs, alpha, length, cut != Cut.SKIRT, used)
+            dressing = drawn(legs, alpha, length, cut != Cut.SKIRT, used)
             yield example(i, first_garment + g, "lower", hem_style(length), told, map=dressing, tucked=legs.shows_waist)
 
 
@@ -93,7 +93,7 @@ def rounded(cloth: Array) -> Array:
     return 0.15 - 0.9 * np.exp(-distance_to(~cloth) / 3)
 
 
-def _drawn(legs: Legs, alpha: Array, length: float, has_legs: bool, used: float) -> Array:
+def drawn(legs: Legs, alpha: Array, length: float, has_legs: bool, used: float = 1.0) -> Array:
     """`used` is the share of the garment's length that is worn."""
     top, bottom = ends(alpha)
     down = (legs.along - legs.waist) / (length - legs.waist) * used
@@ -103,7 +103,7 @@ def _drawn(legs: Legs, alpha: Array, length: float, has_legs: bool, used: float)
         shown = np.clip((split[0] + 8) / (bottom - top), worn, min(1.5 * worn, 0.9)) if len(split) else worn
         down = np.interp(down, [-1, 0, worn, 1, 2], [-1, 0, shown, 1, 2])
     v = top + down * ((bottom if has_legs else corner_row(alpha)) - top)
-    left, right, half = (np.interp(v, np.arange(GARMENT_SIDE), row) for row in _outline(alpha, top, bottom))
+    left, right, half = (np.interp(v, np.arange(GARMENT_SIDE), row) for row in outline(alpha))
     scale = WAISTBAND / _waistband(alpha)
 
     if has_legs:
@@ -116,7 +116,7 @@ def _drawn(legs: Legs, alpha: Array, length: float, has_legs: bool, used: float)
         ends_at = length - slant * sides[..., None] * across - 0.015 * across**2
         seat = (np.abs(X - legs.centre[:, None]) < (legs.hull - 1)[:, None]) & (legs.along < CROTCH)[:, None]
         cloth = ((np.abs(across) < 1) & (legs.along[:, None] < ends_at)).any(0) | seat
-        parts = 1 + (X > legs.middles.mean(0)[:, None])
+        parts = 1 + (legs.middles.mean(0)[:, None] < X)
         u = np.stack([left, right])[..., None] + INSET * half[:, None] * across
         u, v = np.stack([u.mean(0), *u]), np.broadcast_to(v[:, None], cloth.shape)
     else:
@@ -135,8 +135,8 @@ def _waistband(alpha: Array) -> int:
     return int(np.ptp(np.flatnonzero(alpha[top : top + 4 + (bottom - top) // 14].any(0)))) + 1
 
 
-def _outline(alpha: Array, top: int, bottom: int) -> list[Array]:
+def outline(alpha: Array) -> list[Array]:
     """`halves` for every row: the legs, whether they touch or not. Rows near a slanted hem repeat a whole one."""
-    widths = alpha.sum(1)
+    widths, (top, bottom) = alpha.sum(1), ends(alpha)
     rows = [y for y in range(top, bottom - 1) if widths[y] > 0.85 * widths[max(top, y - 12) : y + 6].max()] or [top]
     return [smoothed(np.interp(np.arange(ROWS), rows, values), 3.5) for values in halves(alpha, np.array(rows))]

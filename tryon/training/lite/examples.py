@@ -38,9 +38,10 @@ class Examples:
         # With so few garments, their features would otherwise name the answer.
         for name, rate in (("person_features", 0.1), ("garment_features", 0.35)):
             batch[name] = batch[name] * (torch.rand(size, 1, 1, batch[name].shape[-1]) > rate) / (1 - rate)
+        batch["target"] = batch.pop("map")
         return batch | self.prompts.describe(batch["category"], batch["style"], batch["told"])
 
-    def held_out(self, device: torch.device) -> Table:
+    def held_out(self, device: torch.device) -> list[Table]:
         """The same mixed batch every time, with its starting `noise`. A tiny set gives training examples."""
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(0)
@@ -50,5 +51,5 @@ class Examples:
             )
             batch = tables.take(batch, torch.randperm(tables.length(batch)))
             batch |= self.prompts.describe(batch["category"], batch["style"], batch["told"])
-            batch["noise"] = torch.randn(batch["map"].shape)
-        return {name: column.to(device) for name, column in batch.items()}
+            batch["noise"], batch["target"] = torch.randn(batch["map"].shape), batch.pop("map")
+        return [{name: column.to(device) for name, column in batch.items()}]

@@ -81,11 +81,11 @@ def _legs(labels: Array, body: Array, light: Array, cut: Cut) -> Legs | None:
     top, every = np.searchsorted(along, WAIST), np.arange(ROWS)
     found = halves(bare | trousers, rows)
     hips = [top] if along[rows[0]] < 1.3 else [top, np.searchsorted(along, 1.05)]
-    middles = [
+    lines = [
         np.interp(every, [*hips, *rows], [*(trunk[hips] + side * usual[hips]), *seen])
         for side, seen in zip((-1, 1), found, strict=False)
     ]
-    middles = np.stack([smoothed(middle, 3) for middle in middles])
+    middles = np.stack([smoothed(line, 3) for line in lines])
     radius = usual * smoothed(np.interp(every, rows, size[rows].clip(0.85, 1.08)), 6)
     shows = np.isin(every, rows) & (bare.sum(1) > 4 * trousers.sum(1))
     drawn = (np.abs(X - middles[..., None]) < radius[:, None]).any(0) & ((along > 1) & (along < 2.75))[:, None]

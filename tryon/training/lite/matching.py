@@ -23,7 +23,7 @@ PERSON = ("person_features", "person_pixels", "labels", "joints")
 
 
 def example(person: int, garment: int, category: str, style: int, told: bool = False, **more: object) -> Row:
-    """`person` is a row of the category's people, and `garment` one of the pairs' garments followed by home's and the sewn."""
+    """`person` is a row of the category's people, and `garment` one of the pairs', home and sewn tables in turn."""
     values = {"person": person, "garment": garment, "category": CATEGORIES.index(category), "style": style}
     return {name: np.asarray(value) for name, value in (values | {"told": told} | more).items()}
 
@@ -100,7 +100,9 @@ def _left_bare(tops: Table, home: Table, pairs: Table) -> Tensor:
     arms, chest = bareness(pairs).T
     arms = predicted(torch.cat([products, at_home[known]]), torch.cat([arms, home["bare_arms"][known]]))
     arms = (arms + (arms - 0.78).relu()).clamp(max=1)  # a regression shies away from "sleeveless"
-    return torch.stack([torch.where(tops["bare_arms"].isfinite(), tops["bare_arms"], arms), predicted(products, chest)], 1)
+    return torch.stack(
+        [torch.where(tops["bare_arms"].isfinite(), tops["bare_arms"], arms), predicted(products, chest)], 1
+    )
 
 
 def _unlike_cut(wearers: Table, left_bare: Tensor) -> Tensor:

@@ -30,15 +30,15 @@ class LiteObjective(Objective):
         batch = self.examples.draw(size)
         time = ((torch.arange(size) + torch.rand(size)) / size / (1 - PURE_NOISE)).clamp(max=1)
         sigma = shifted(0.05 + 0.95 * time.sqrt(), SHIFT).clamp(max=1)
-        noisy = batch["map"].lerp(torch.randn(batch["map"].shape), sigma.view(-1, 1, 1, 1))
+        noisy = batch["target"].lerp(torch.randn(batch["target"].shape), sigma.view(-1, 1, 1, 1))
         return batch | {"sigma": sigma, "noisy": noisy, "hint": torch.rand(size)}
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
-        clean = self.model(self.model.encode(batch), batch["noisy"], batch["sigma"], (batch["map"], batch["hint"]))
-        return map_losses(clean, batch["map"])
+        clean = self.model(self.model.encode(batch), batch["noisy"], batch["sigma"], (batch["target"], batch["hint"]))
+        return map_losses(clean, batch["target"])
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
-        batch = self.examples.held_out(model.places.device)
+        (batch,) = self.examples.held_out(model.places.device)
         velocity = partial(model.velocity, model.encode(batch))
         return review_maps(batch, {f"{n}-step": sample(velocity, batch["noise"], schedule(n, SHIFT)) for n in (1, 6)})
 

@@ -72,7 +72,7 @@ def figure_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
             "cut": np.array(cut),
             "layered": np.array(bool(tags & OUTERWEAR)),
         }
-        row["soles"] = np.array(_soles(np.asarray(row["labels"])), np.float32)
+        row["soles"] = np.array(soles_of(np.asarray(row["labels"])), np.float32)
         if subject.box.top + (row["soles"] + 1) / 2 * subject.box.height > len(photo) + 2 or row["soles"] < 0.5:
             continue
         yield row
@@ -94,15 +94,18 @@ def home_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
 
 
 def _person_row(subject: Subject, joints: Array, path: Path) -> dict[str, Array | torch.Tensor]:
+    return person_row(subject, joints) | {"held_out": np.array(held_out(path, HELD_OUT))}
+
+
+def person_row(subject: Subject, joints: Array) -> dict[str, Array | torch.Tensor]:
     shares = sharpened(subject.shares, subject.pixels)
     return {
         **person_inputs(subject),
         "labels": np.argmax([resize(share, (COLUMNS, ROWS)) for share in shares], 0).astype(np.uint8),
         "joints": np.column_stack([subject.box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32),
-        "held_out": np.array(held_out(path, HELD_OUT)),
     }
 
 
-def _soles(labels: Array) -> float:
+def soles_of(labels: Array) -> float:
     """The figure's lowest y, in -1..1."""
     return (np.flatnonzero(largest_region(labels != Label.BACKGROUND).any(1)).max(initial=0) + 1) / ROWS * 2 - 1

@@ -1,13 +1,11 @@
 """How far a predicted map is from the true one, as losses and as pictures."""
 
 import torch
-from einops import rearrange
 from PIL import Image
 from torch import Tensor
-from torch.nn import functional as F
 
 from tryon.backbones.lite import layout
-from tryon.layers import sample
+from tryon.backbones.lite.sketch import layer_shares, sketch
 from tryon.sheets import contact_sheet
 from tryon.training.tables import Table
 
@@ -21,7 +19,7 @@ def map_losses(predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
         return ((((a - b).square() + knee**2).sqrt() - knee) * weight).mean()
 
     cloth, skin = ((true[:, channel, None] + 1) / 2 for channel in (layout.CLOTH, layout.SKIN))
-    on_layer = (_layers(true) * cloth * true.new_tensor([1, 2, 2]).view(3, 1, 1)).repeat_interleave(2, 1)
+    on_layer = (layer_shares(true) * cloth * true.new_tensor([1, 2, 2]).view(3, 1, 1)).repeat_interleave(2, 1)
     at, true_at = predicted[:, layout.COORDINATES], true[:, layout.COORDINATES]
     stretch = sum(
         error(
@@ -44,31 +42,10 @@ def map_losses(predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
 def review_maps(batch: Table, maps: dict[str, Tensor]) -> tuple[Image.Image, dict[str, float]]:
     """Rows: the stand-in, the garment, the true map, then each of `maps`."""
     rows = [batch["person_pixels"], batch["garment_pixels"][..., :3]]
-    rows += [sketch(dressing, batch["garment_pixels"]) for dressing in (batch["map"], *maps.values())]
+    rows += [sketch(dressing, batch["garment_pixels"]) for dressing in (batch["target"], *maps.values())]
     scores = {
-        f"{name} {part}": float(loss) for name, m in maps.items() for part, loss in map_losses(m, batch["map"]).items()
+        f"{name} {part}": float(loss)
+        for name, m in maps.items()
+        for part, loss in map_losses(m, batch["target"]).items()
     }
     return contact_sheet([list(row[:SHOWN].clamp(0, 255).cpu().numpy()) for row in rows]), scores
-
-
-def sketch(dressing: Tensor, garment: Tensor) -> Tensor:
-    """(B, H, W, 3): a map drawn with its garment, on a plain figure."""
-    at = rearrange(dressing[:, layout.COORDINATES], "b (layer xy) h w -> b (layer h) w xy", xy=2)
-    layers = sample(garment[..., :3].permute(0, 3, 1, 2), at).unflatten(2, (3, -1))
-    cloth = (layers * F.one_hot(_layers(dressing).argmax(1), 3).permute(0, 3, 1, 2)[:, None]).sum(2)
-    gains = (dressing[:, layout.SHADING : layout.TONE + 1, None] / layout.GAIN).exp()
-    skin, other = dressing.new_tensor([[205, 155, 125], [70, 85, 120]]).view(2, 3, 1, 1)
-    picture = torch.full_like(cloth, 235)
-    for channel, colour in (
-        (layout.OTHER, other),
-        (layout.SKIN, skin * gains[:, 1]),
-        (layout.CLOTH, (cloth + layout.FLARE) * gains[:, 0] - layout.FLARE),
-    ):
-        picture = picture.lerp(colour, (dressing[:, channel, None] * layout.EDGE + 0.5).clamp(0, 1))
-    return picture.permute(0, 2, 3, 1)
-
-
-def _layers(dressing: Tensor) -> Tensor:
-    """(B, 3, H, W): how much each layer shows, if there is cloth."""
-    limbs = (dressing[:, layout.LIMBS] + 1) / 2
-    return torch.cat([(1 - limbs.sum(1, keepdim=True)).clamp(min=0), limbs], 1)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
+import torch
 
 from tryon.backbones.lite.inputs import garment_inputs
 from tryon.imaging import Array, Box, blur, mix, resize
@@ -19,13 +20,13 @@ EVERY = 2  # one top in this many is used
 
 
 def sewn_rows(pairs: Table, perception: Perception) -> Iterator[Row]:
-    """`pair` is the top's row, and `window` the dress's window in the top's coordinates: its middle, and half a side."""
+    """`pair` is the top's row, and `window` the dress's window in the top's coordinates: its middle and half side."""
     rng, hems = np.random.default_rng(0), hem_of(pairs)
     for i in range(0, tables.length(pairs), EVERY):
         if hems[i] > 0.8 and (seam := seam_of(pairs["map"][i].float().numpy(), pairs["joints"][i])):
             cutout, window = _with_skirt(pairs["garment_pixels"][i].numpy(), seam, rng)
-            row = {"pair": np.array(i), "window": window, "held_out": pairs["held_out"][i]}
-            yield garment_inputs(cutout, perception.encoder) | row
+            about = {"pair": torch.tensor(i), "window": torch.from_numpy(window), "held_out": pairs["held_out"][i]}
+            yield garment_inputs(cutout, perception.encoder) | about
 
 
 def _with_skirt(top: Array, seam: Seam, rng: np.random.Generator) -> tuple[Cutout, Array]:
@@ -34,7 +35,9 @@ def _with_skirt(top: Array, seam: Seam, rng: np.random.Generator) -> tuple[Cutou
     flare = rng.choice([rng.uniform(1.0, 1.3), rng.uniform(1.3, 2.0), rng.uniform(2.0, 3.0)])
     side = 1.08 * max((seam.v + drop + 0.93) / 2, flare * seam.half, 0.9)
     window = np.array([seam.u, (seam.v + drop - 0.93) / 2, side], np.float32)
-    u, v = np.meshgrid(*(middle + side * np.linspace(-1, 1, GARMENT_SIZE[0], dtype=np.float32) for middle in window[:2]))
+    u, v = np.meshgrid(
+        *(middle + side * np.linspace(-1, 1, GARMENT_SIZE[0], dtype=np.float32) for middle in window[:2])
+    )
 
     def read(u: Array, v: Array) -> Array:
         x, y = (((at + 1) / 2 * len(top) - 0.5).astype(np.float32) for at in (u, v))

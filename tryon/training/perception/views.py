@@ -24,7 +24,7 @@ FRAMINGS = (
     (0.7, 1.05, "legs"),
     (0.5, 0.8, "head"),
 )
-CATALOGUE = {"skirt": 5, "dress": 3, "shorts": 2, "pants": 1}  # views on white of each; of other kinds, a half
+CATALOGUE = {"skirt": 5, "dress": 3, "pants": 1}  # views on white of each; of other kinds, two
 DARKER = 0.3  # the share of street views whose skin is darkened, since few of the photos show dark skin
 
 
@@ -80,7 +80,7 @@ def garment_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
 def catalogue_views(sources: Sources, rng: np.random.Generator, perception: Perception) -> Iterator[View]:
     """Home garments cut out and laid on white. Every real product photo is a top, so white would else mean "top"."""
     for path, kind in sources.home():
-        copies = CATALOGUE.get(path.parent.name, int(rng.random() < 0.5))
+        copies = CATALOGUE.get(path.parent.name, 2)
         photo = read_pixels(path, "garment")
         if not copies or not (cutout := perception.cutout(photo)):
             continue

@@ -1,0 +1,83 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+from tryon import checkpoints
+from tryon.evaluation.ablations import DISTANCE, Scored
+from tryon.evaluation.report import summary
+from tryon.evaluation.standard import StandardMetrics
+from tryon.sheets import markdown_table
+
+
+def test_lite_gets_every_table_and_the_plot(command, lite_triplets, tmp_path):
+    command("eval", lite_triplets, "-o", tmp_path, "--model", "lite", "--metrics", "ssim", "--starts", "closed-form")
+    tables = json.loads((tmp_path / "tables.json").read_text())
+    assert tables["counts"] == {"all": 2, "upper": 2}
+    scores = tables["tables"]["upper"]
+    assert {"6 steps, OANO", "30 steps", "6 steps, OANO, no instruction", "6 steps, closed-form"} < scores.keys()
+    assert len({row[DISTANCE]["mean"] for row in scores.values()}) == len(scores)
+    assert scores["6 steps, OANO"]["SSIM"]["mean"] > 0.85
+    assert (
+        f"| upper (2) | 30 steps | {scores['30 steps'][DISTANCE]['mean']:.4f}" in (tmp_path / "tables.md").read_text()
+    )
+    assert Image.open(tmp_path / "steps.png").width > 400
+
+
+def test_intervals_are_paired():
+    rng, cases = np.random.default_rng(0), []
+    for hardness in rng.uniform(0.1, 0.5, 60):
+        scores = {"on": {DISTANCE: hardness}, "off": {DISTANCE: hardness * rng.normal(1.03, 0.01)}}
+        features = {name: {"dino": torch.tensor(rng.normal(size=4))} for name in ("on", "off", "real")}
+        cases.append(Scored("", "upper", scores, features, features["real"], []))
+    on, off = (row[DISTANCE] for row in summary(cases, StandardMetrics([], torch.device("cpu"))).values())
+    assert on["interval"][1] > off["mean"]  # unpaired, the gap would be lost
+    assert 0.025 < off["change interval"][0] < off["change"] < off["change interval"][1] < 0.035
+
+
+def test_fid_and_kid_grow_with_the_gap_between_features():
+    metrics, generator = StandardMetrics([], torch.device("cpu")), torch.Generator().manual_seed(0)
+    metrics.names = "fid", "kid"
+    real, like = torch.randn(2, 200, 8, generator=generator)
+    near, far = metrics.between_sets(real, like), metrics.between_sets(real, like + 1)
+    assert near["FID"] < 0.5
+    assert far["FID"] == pytest.approx(8, abs=1)
+    assert abs(near["KID"]) < 0.1 < 1 < far["KID"]
+
+
+def test_a_file_name_stays_text_in_a_table():
+    row = markdown_table(["a"], [["x|<b>\n[y](z)"]]).splitlines()[2]
+    assert row == r"| x\|\<b\> [y]\(z) |"
+
+
+def test_two_processes_give_one_processs_triplets_and_tables(
+    command, dress_code, flux_triplets, flux_options, tmp_path
+):
+    model = *flux_options, "--no-safety-filter"
+    commands = [
+        ["data", "triplets", dress_code, "-o", tmp_path / "set", "--steps", 6, *model],
+        ["train", "idt", tmp_path / "set", "-o", tmp_path, "--steps", 2, "--batch-size", 2, *flux_options],
+        ["eval", flux_triplets, "-o", tmp_path / "two", "--steps", 6, "--limit", 3, *model],
+    ]
+    script = tmp_path / "all.py"
+    script.write_text(
+        "from accelerate import PartialState\nfrom tryon.cli import main\n"
+        f"for words in {[list(map(str, words)) for words in commands]}:\n"
+        "    assert main(words) == 0 and PartialState().num_processes == 2\n"
+    )
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+    subprocess.run([*launch, "--main_process_ip", "127.0.0.1", script], env=environment, check=True, timeout=600)
+
+    for split in ("train", "test"):
+        ours, theirs = ((folder / split / "metadata.jsonl").read_text() for folder in (tmp_path / "set", flux_triplets))
+        assert ours == theirs
+    assert checkpoints.load(tmp_path / "idt-state.safetensors", "training state")[1] == {"step": 2}
+    command(*commands[2], "-o", tmp_path / "one")
+    one, two = (json.loads((tmp_path / name / "scores.json").read_text()) for name in ("one", "two"))
+    assert two == pytest.approx(one, rel=0.02)

@@ -1,0 +1,29 @@
+"""A quick drawing of a map, for previews and for training's contact sheets."""
+
+import torch
+from einops import rearrange
+from torch import Tensor
+from torch.nn import functional as F
+
+from tryon.backbones.lite import layout
+from tryon.layers import sample
+
+
+def sketch(dressing: Tensor, garment: Tensor, photo: Tensor | None = None) -> Tensor:
+    """(B, H, W, 3): a map drawn with its garment, on a plain figure or over a `photo` (B, H, W, 3)."""
+    at = rearrange(dressing[:, layout.COORDINATES], "b (layer xy) h w -> b (layer h) w xy", xy=2)
+    layers = sample(garment[..., :3].permute(0, 3, 1, 2), at).unflatten(2, (3, -1))
+    cloth = (layers * F.one_hot(layer_shares(dressing).argmax(1), 3).permute(0, 3, 1, 2)[:, None]).sum(2)
+    gains = (dressing[:, layout.SHADING : layout.TONE + 1, None] / layout.GAIN).exp()
+    skin, other = dressing.new_tensor([[205, 155, 125], [70, 85, 120]]).view(2, 3, 1, 1)
+    picture = torch.full_like(cloth, 235) if photo is None else photo.permute(0, 3, 1, 2).float()
+    figure = [(layout.OTHER, other), (layout.SKIN, skin * gains[:, 1])] if photo is None else []
+    for channel, colour in [*figure, (layout.CLOTH, (cloth + layout.FLARE) * gains[:, 0] - layout.FLARE)]:
+        picture = picture.lerp(colour, (dressing[:, channel, None] * layout.EDGE + 0.5).clamp(0, 1))
+    return picture.permute(0, 2, 3, 1)
+
+
+def layer_shares(dressing: Tensor) -> Tensor:
+    """(B, 3, H, W): how much each layer shows, if there is cloth."""
+    limbs = (dressing[:, layout.LIMBS] + 1) / 2
+    return torch.cat([(1 - limbs.sum(1, keepdim=True)).clamp(min=0), limbs], 1)

@@ -1,0 +1,73 @@
+"""`tryon data`."""
+
+from argparse import Namespace, _SubParsersAction
+from pathlib import Path
+from typing import Any
+
+from tryon.cli import options
+from tryon.cli.options import PHOTOS, TRIPLETS, positive
+from tryon.errors import TryOnError
+from tryon.settings import Settings
+
+
+def add_commands(commands: "_SubParsersAction[Any]") -> None:
+    sets = commands.add_parser("data", help="build a training set").add_subparsers(dest="target", required=True)
+    for name, purpose in (("lite", "the built-in model and its OANO"), ("perception", "the perception heads")):
+        parser = sets.add_parser(name, help=f"for {purpose}")
+        parser.set_defaults(command=tables, perception=None)
+        parser.add_argument("photos", type=Path, help=PHOTOS)
+        if name == "lite":
+            parser.add_argument("--perception", type=Path, help="a file from `tryon train perception`")
+
+    parser = sets.add_parser("triplets", help="re-dress each person of a catalogue: the paper's MFVT set")
+    parser.set_defaults(command=make_triplets)
+    parser.add_argument("catalogues", type=Path, nargs="+", help="folders laid out as VITON-HD or DressCode")
+    parser.add_argument("--seed", type=int, default=0)
+    options.add_sampling_options(parser)
+    options.add_model_options(parser)
+
+    parser = sets.add_parser("noise", help="noise pairs for OANO, by inversion")
+    parser.set_defaults(command=make_noise_pairs)
+    parser.add_argument("triplets", type=Path, help=TRIPLETS)
+    parser.add_argument("--seeds", type=positive, default=1, help="noises for each triplet")
+    options.add_backbone_options(parser)
+
+    for name, parser in sets.choices.items():
+        parser.add_argument("-o", "--out", type=Path, required=True, help="a folder; what is already in it is kept")
+        if name in ("triplets", "noise"):
+            parser.add_argument("--limit", type=positive, help="use only the first so many")
+
+
+def tables(args: Namespace) -> None:
+    from tryon.devices import default_device, fastest_dtype
+    from tryon.perception import Perception
+    from tryon.perception.encoder import Encoder
+    from tryon.training.lite import data as lite
+    from tryon.training.perception import data as perception
+    from tryon.training.sources import Sources
+
+    device = default_device()
+    heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
+    (lite if args.target == "lite" else perception).build(Sources(args.photos), args.out, heads)
+
+
+def make_triplets(args: Namespace) -> None:
+    settings = Settings(steps=args.steps, oano=args.oano, seed=args.seed, guidance=args.guidance)
+    from tryon.training import catalogues, triplets
+
+    outfits = catalogues.outfits_in(args.catalogues)[: args.limit]
+    if counts := triplets.build(options.load_model(args, shared=True), outfits, args.out, settings):
+        if not any(counts.values()):
+            raise TryOnError("No triplet could be made.")
+        print(f"{args.out}: {counts['train']} training and {counts['test']} test triplets")
+
+
+def make_noise_pairs(args: Namespace) -> None:
+    from tryon import processes
+    from tryon.training import noise_pairs, triplets
+
+    chosen = triplets.read(args.triplets, "train")[: args.limit]
+    if not (kept := noise_pairs.build(options.load_trainee(args), chosen, args.out, args.seeds)):
+        raise TryOnError("No noise pair could be made.")
+    if processes.is_main():
+        print(f"{args.out}: the quality filter kept {sum(kept)} of {len(kept)} pairs")

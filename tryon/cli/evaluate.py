@@ -1,0 +1,84 @@
+"""`tryon eval`."""
+
+import json
+from argparse import Namespace, _SubParsersAction
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tryon.cli import options
+from tryon.cli.options import PHOTOS, TRIPLETS, positive
+from tryon.errors import TryOnError
+from tryon.settings import MAX_STEPS, MIN_STEPS, Settings
+
+if TYPE_CHECKING:
+    from tryon.evaluation.ablations import Ablations
+    from tryon.pipeline import TryOn
+
+PARTS = ("swaps", "street", "prompts", "categories")
+CLOSED_FORM = "closed-form"
+
+
+def add_commands(commands: "_SubParsersAction[Any]") -> None:
+    parser = commands.add_parser("eval", help="score a model, and write the paper's tables")
+    parser.set_defaults(command=evaluate)
+    parser.add_argument("data", type=Path, help=f"{TRIPLETS}, or {PHOTOS}")
+    parser.add_argument("-o", "--out", type=Path, required=True, help="a folder for scores, tables and contact sheets")
+    parser.add_argument("--limit", type=positive, help="use only the first photos of each set")
+    group = parser.add_argument_group("the paper's tables")
+    group.add_argument("--steps", type=int, nargs="+", help="three or more also give a plot; default: 6 12 30, or 6 30")
+    group.add_argument("--metrics", nargs="+", default=[], choices=("ssim", "lpips", "fid", "kid"), help="add these")
+    group.add_argument("--starts", nargs="+", default=[], help=f"add other OANO files, or {CLOSED_FORM}")
+    group = parser.add_argument_group("for a folder of photos")
+    group.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
+    group.add_argument("--paired", action="store_true", help="add the paper's tables, from the swaps")
+    options.add_model_options(parser)
+
+
+def evaluate(args: Namespace) -> None:
+    for steps in args.steps or []:
+        Settings(steps=steps)
+    from tryon import processes
+    from tryon.evaluation import report, steering, street, swaps
+    from tryon.training import triplets
+    from tryon.training.sources import Sources
+
+    is_set = triplets.is_set(args.data)
+    steps = {MIN_STEPS, *(args.steps or ([12, MAX_STEPS] if is_set else [MAX_STEPS]))}
+    if len(steps) > 2 and not find_spec("matplotlib"):
+        raise TryOnError('The plot needs another package: pip install "fdm-tryon[eval]", or give --steps 6 30.')
+    sources = Sources(args.data, "val")
+    cases: list[Any] = (triplets.read(args.data, "test") if is_set else sources.pairs())[: args.limit]
+    model = options.load_model(args, shared=True)
+    wanted = is_set or (args.paired and "swaps" in args.parts)
+    ablations = _ablations(model, args, steps) if wanted else None
+    scores: dict[str, float] = {}
+    args.out.mkdir(parents=True, exist_ok=True)
+    scored = ablations.of_triplets(cases) if ablations and is_set else []
+    if not is_set:
+        if "swaps" in args.parts:
+            scores, scored = swaps.evaluate(model, cases, args.out, ablations)
+        parts = {
+            "street": lambda: street.evaluate(model, sources, args.out, args.limit),
+            "prompts": lambda: steering.evaluate(model, cases, args.out),
+            "categories": lambda: street.categories(model, sources, args.limit),
+        }
+        scores |= {name: score for part in parts if part in args.parts for name, score in parts[part]().items()}
+    if not processes.is_main():
+        return
+    if ablations:
+        summary = report.write(scored, ablations, args.out)
+        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in summary.items()}
+        if len(steps) > 2:
+            report.plot(summary, ablations.variants, args.out / "steps.png")
+    (args.out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    for name, score in scores.items():
+        print(f"{name}: {score:.4g}")
+
+
+def _ablations(model: "TryOn", args: Namespace, steps: set[int]) -> "Ablations":
+    from tryon.evaluation.ablations import Ablations
+    from tryon.oano import OANO
+
+    starts = {name: None if name == CLOSED_FORM else OANO.load(name, model.backbone.name) for name in args.starts}
+    return Ablations(model, steps, starts, args.metrics)

@@ -1,0 +1,80 @@
+"""Triplets as a backbone's tensors, one file each, and batches drawn from them."""
+
+from pathlib import Path
+from typing import Protocol
+
+import torch
+
+from tryon import checkpoints, processes
+from tryon.errors import TryOnError
+from tryon.imaging import Array
+from tryon.photos import read_pixels
+from tryon.pipeline import Prepared, TryOn
+from tryon.sampler import seeded_noise
+from tryon.training import tables
+from tryon.training.tables import Table
+from tryon.training.trainees import Trainee
+from tryon.training.triplets import Triplet
+
+REVIEWED = 12
+
+
+class Source(Protocol):
+    """Batches hold a trainee's cases, each with its `target`."""
+
+    def draw(self, size: int) -> Table: ...
+
+    def held_out(self, device: torch.device) -> list[Table]:
+        """The same batches every time, each with its starting `noise`."""
+
+
+class Cases:
+    """A tenth of the `files`, or REVIEWED of them, is held out. A tiny set reviews a case that it trains on."""
+
+    def __init__(self, files: list[Path], kind: str, backbone: str) -> None:
+        count = min(REVIEWED, len(files) // 10)
+        self.held, self.training, self.kind, self.backbone = files[: max(1, count)], files[count:], kind, backbone
+
+    def draw(self, size: int) -> Table:
+        return tables.joined([self._read(self.training[n]) for n in torch.randint(len(self.training), (size,))])
+
+    def held_out(self, device: torch.device) -> list[Table]:
+        cases = [self._read(path) for path in self.held]
+        cases = [{"noise": seeded_noise(case["target"].shape, n)} | case for n, case in enumerate(cases)]
+        return [{name: value.to(device) for name, value in case.items()} for case in cases]
+
+    def _read(self, path: Path) -> Table:
+        case = checkpoints.load(path, self.kind, self.backbone)[0]
+        return case | {"target": case["target"].float()}
+
+
+def opened(model: TryOn, triplet: Triplet) -> tuple[Prepared, Array]:
+    """The triplet's request, and its real photo."""
+    real, person = read_pixels(triplet.target, "target"), model.look(triplet.person)
+    if real.shape != person.pixels.shape:
+        raise TryOnError("Its person and target photos differ in size.")
+    return model.prepare(person, triplet.garment, triplet.category), real
+
+
+def file_name(triplet: Triplet) -> str:
+    """Named by content, so that a changed triplet is not taken for one that was done."""
+    photos = triplet.person, triplet.garment, triplet.target
+    if missing := [photo.name for photo in photos if not photo.is_file()]:
+        raise TryOnError(f"{missing[0]} does not exist.")
+    return "-".join([*map(checkpoints.fingerprint, photos), triplet.category])
+
+
+def encode(trainee: Trainee, triplets: list[Triplet], folder: Path) -> Cases:
+    """Cases that `folder` has already are kept."""
+    backbone = trainee.model.backbone.name
+
+    def cached(triplet: Triplet) -> Path:
+        path = folder / f"{backbone}-{file_name(triplet)}.safetensors"
+        if not path.exists():
+            with torch.no_grad():
+                checkpoints.save(path, "case", trainee.case(*opened(trainee.model, triplet)), backbone=backbone)
+        return path
+
+    if not (files := processes.each(triplets, cached, "cases", lambda triplet: triplet.name)):
+        raise TryOnError("The set has no triplet that this model can train on.")
+    return Cases(sorted(files), "case", backbone)

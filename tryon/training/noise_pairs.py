@@ -1,0 +1,93 @@
+"""The paper's set of noise pairs: a random noise, and a better one for the same triplet that inversion finds."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tryon import checkpoints, processes
+from tryon.errors import TryOnError
+from tryon.evaluation.measures import Seen, paired_distance
+from tryon.pipeline import Prepared, TryOn
+from tryon.sampler import invert, sample, seeded_noise
+from tryon.settings import MAX_SEED, MIN_STEPS
+from tryon.training import cases
+from tryon.training.cases import Cases
+from tryon.training.trainees import Trainee
+from tryon.training.triplets import Triplet
+
+KIND = "noise pair"
+UNDONE = 3  # of the sampler's six steps
+
+
+def build(trainee: Trainee, triplets: list[Triplet], folder: Path, seeds: int = 1) -> list[bool]:
+    """Make the pairs that `folder` lacks. Returns whether the quality filter kept each."""
+    model = trainee.model
+
+    def make(triplet: Triplet) -> list[bool]:
+        name = cases.file_name(triplet)
+        paths = [folder / f"{name}-{n}.safetensors" for n in range(seeds)]
+        if not all(path.exists() for path in paths):
+            prepared, photo = cases.opened(model, triplet)
+            case, real = trainee.case(prepared, photo), Seen.of(photo, model.perception)
+            for n, path in enumerate(paths):
+                if not path.exists():
+                    noise = seeded_noise(
+                        model.backbone.noise_shape(prepared.encoded), (int(name[:8], 16) + n) & MAX_SEED
+                    )
+                    noise = noise.to(model.device)
+                    pair = {"noise": noise, "better": better_noise(model, prepared, noise, case["target"])}
+                    before, after = (_distance(model, prepared, start, real) for start in pair.values())
+                    about = {"triplet": triplet.name, "distances": [before, after], "kept": after < before}
+                    checkpoints.save(path, KIND, case | pair, **_made_by(model), **about)
+        return [_checked(path, model)["kept"] for path in paths]
+
+    with torch.no_grad():
+        return [kept for some in processes.each(triplets, make, "noise pairs", lambda t: t.name) for kept in some]
+
+
+def is_set(folder: Path) -> bool:
+    first = next(folder.glob("*.safetensors"), None)
+    return bool(first and "kept" in checkpoints.settings_of(first))
+
+
+def read(folder: Path, model: TryOn, only_kept: bool) -> Cases:
+    files = [path for path in sorted(folder.glob("*.safetensors")) if _checked(path, model)["kept"] or not only_kept]
+    if not files:
+        raise TryOnError(f"The quality filter kept none of the noise pairs in {folder}.")
+    return Cases(files, KIND, model.backbone.name)
+
+
+def better_noise(model: TryOn, prepared: Prepared, noise: Tensor, target: Tensor) -> Tensor:
+    """Go part of the way from `noise` straight to the `target`, then run the sampler backward from there.
+
+    Inverting the target itself would give a noise that owes nothing to the first, and so no pair to learn from.
+    """
+    sigmas = model.backbone.start(prepared.encoded, noise, MIN_STEPS, None)[1][: UNDONE + 1]
+    midway = target[: len(noise)].to(noise).lerp(noise, float(sigmas[-1]))
+    return invert(partial(model.backbone.velocity, prepared.encoded), midway, sigmas)
+
+
+def _distance(model: TryOn, prepared: Prepared, noise: Tensor, real: Seen) -> float:
+    """The paper's Q, but lower is better."""
+    start = model.backbone.start(prepared.encoded, noise, MIN_STEPS, None)
+    _, picture = model.picture(prepared, sample(partial(model.backbone.velocity, prepared.encoded), *start), {})
+    return paired_distance(real, Seen.of(np.array(picture), model.perception), prepared.request.category)
+
+
+def _made_by(model: TryOn) -> dict[str, str]:
+    return {"backbone": model.backbone.name, "weights": model.backbone.weights}
+
+
+def _checked(path: Path, model: TryOn) -> dict[str, bool]:
+    settings = checkpoints.settings_of(path)
+    if "kept" not in settings:
+        raise TryOnError(f"{path} is not a noise pair: keep a set in a folder of its own.")
+    if not _made_by(model).items() <= settings.items():
+        raise TryOnError(
+            f"{path} is a noise pair for the {settings['backbone']} weights {settings['weights']}, and these are "
+            f"{model.backbone.name}'s {model.backbone.weights}: load those, or make new pairs in another folder."
+        )
+    return settings
