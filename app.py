@@ -8,6 +8,6 @@ GPU = import_module("spaces").GPU if os.getenv("SPACES_ZERO_GPU") else None
 
 if __name__ == "__main__":
     from tryon import TryOn
-    from tryon.ui import build_app, launch
+    from tryon.ui import serve
 
-    launch(build_app(TryOn.load(), gpu=GPU))
+    serve(TryOn.load(), gpu=GPU)

@@ -82,7 +82,7 @@ def test_bad_files_are_named_with_the_cause(person, tmp_path):
     Image.new("1", (15000, 15000)).save(tmp_path / "huge.png")
     causes = {
         "gone.jpg": "does not exist",
-        "empty.jpg": "is not a picture",
+        "empty.jpg": "is empty",
         "text.png": "is not a picture",
         "half.jpg": "is damaged",
         "folder.jpg": "cannot be opened",

@@ -3,26 +3,31 @@
 import io
 import json
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from os import PathLike
 from pathlib import Path
 
+import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
-from PIL.PngImagePlugin import PngInfo
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL.PngImagePlugin import PngInfo, putchunk
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
 
 Photo = str | PathLike[str] | Image.Image
 
+EXAMPLES = Path(__file__).parent / "examples"
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 32
+PNG_HEADER = 33  # bytes: the signature and the first chunk
 
 
-def open_photo(photo: Photo | None, role: str = "person") -> Image.Image:
-    """An upright sRGB picture with no metadata, laid on white. `role` names the photo in messages."""
+@contextmanager
+def checked(photo: Photo | None, role: str = "person") -> Iterator[Image.Image]:
+    """The picture, opened and within the limits but not yet decoded. `role` names the photo in messages."""
     if not isinstance(photo, str | PathLike | Image.Image):
         problem = "is missing" if photo is None else f"must be a path or a PIL image, not {type(photo).__name__}"
         raise TryOnError(f"The {role} photo {problem}.")
@@ -30,13 +35,17 @@ def open_photo(photo: Photo | None, role: str = "person") -> Image.Image:
     too_large = f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels."
     register_heif_opener()
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            picture = photo if isinstance(photo, Image.Image) else Image.open(Path(photo), formats=FORMATS)
-        if picture.width * picture.height > MAX_PIXELS:
-            raise TryOnError(too_large)
-        if min(picture.size) < MIN_SIDE:
-            raise TryOnError(f"{name} is too small: each side needs at least {MIN_SIDE} pixels.")
-        return _plain(ImageOps.exif_transpose(picture))
+        with ExitStack() as stack:
+            if not isinstance(photo, Image.Image):
+                if Path(photo).is_file() and not Path(photo).stat().st_size:
+                    raise TryOnError(f"{name} is empty.")
+                with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
+                    photo = stack.enter_context(Image.open(Path(photo), formats=FORMATS))
+            if photo.width * photo.height > MAX_PIXELS:
+                raise TryOnError(too_large)
+            if min(photo.size) < MIN_SIDE:
+                raise TryOnError(f"{name} is too small: each side needs at least {MIN_SIDE} pixels.")
+            yield photo
     except TryOnError:
         raise
     except FileNotFoundError as error:
@@ -51,8 +60,24 @@ def open_photo(photo: Photo | None, role: str = "person") -> Image.Image:
         raise TryOnError(f"{name} is damaged or cut short.") from error
 
 
-def read_pixels(photo: Photo, role: str = "person") -> np.ndarray:
-    return np.array(open_photo(photo, role))
+def open_photo(photo: Photo | None, role: str = "person") -> Image.Image:
+    """An upright sRGB picture with no metadata, laid on white."""
+    return Image.fromarray(read_pixels(photo, role))
+
+
+def read_pixels(photo: Photo | None, role: str = "person") -> np.ndarray:
+    with checked(photo, role) as picture:
+        picture.load()  # some formats turn themselves upright here
+        turned = picture.getexif().get(ExifTags.Base.Orientation, 1) != 1
+        return np.array(_plain(ImageOps.exif_transpose(picture) if turned else picture))
+
+
+def browsers_show(picture: Image.Image) -> bool:
+    return picture.format not in ("HEIF", "TIFF")
+
+
+def photos_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.is_file() and not path.name.startswith("."))
 
 
 def provenance(settings: Mapping[str, object]) -> dict[str, str]:
@@ -61,11 +86,15 @@ def provenance(settings: Mapping[str, object]) -> dict[str, str]:
 
 
 def save_png(picture: Image.Image, path: Path) -> None:
-    """A PNG with the picture's info as text chunks."""
-    text = PngInfo()
+    """An RGB PNG with the picture's info as text chunks. OpenCV compresses one over twice as fast as Pillow does."""
+    text, png = PngInfo(), cv2.imencode(".png", cv2.cvtColor(np.asarray(picture), cv2.COLOR_RGB2BGR))[1].data
     for key, value in picture.info.items():
         text.add_text(str(key), value)
-    picture.save(path, "PNG", pnginfo=text, compress_level=1)
+    with path.open("wb") as file:
+        file.write(png[:PNG_HEADER])
+        for kind, data, _ in text.chunks:
+            putchunk(file, kind, data)
+        file.write(png[PNG_HEADER:])
 
 
 def _plain(picture: Image.Image) -> Image.Image:
@@ -79,12 +108,12 @@ def _plain(picture: Image.Image) -> Image.Image:
     picture = _in_srgb(picture, profile)
     if alpha:
         picture = Image.composite(picture, Image.new("RGB", picture.size, "white"), alpha)
-    picture.info = {}
     return picture
 
 
 def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
-    picture = picture.convert({"L": "L", "LA": "L", "CMYK": "CMYK"}.get(picture.mode, "RGB"))
+    mode = {"L": "L", "LA": "L", "CMYK": "CMYK"}.get(picture.mode, "RGB")
+    picture = picture if picture.mode == mode else picture.convert(mode)
     if profile:
         try:
             source = ImageCms.ImageCmsProfile(io.BytesIO(profile))

@@ -134,10 +134,11 @@ class TryOn:
             guidance = self.backbone.default_guidance
         elif self.backbone.default_guidance is None:
             raise TryOnError(f"The {self.backbone.name} model has no guidance setting.")
-        person = person if isinstance(person, Person) else self.look(person)
-        timings = _spent(person.timings)
+        timings: dict[str, float] = {}
         with self._stage(timings, "photos"):
             product = read_pixels(garment, "garment")
+        person = person if isinstance(person, Person) else self.look(person)
+        timings = {stage: seconds + timings.get(stage, 0) for stage, seconds in _spent(person.timings).items()}
         with self._stage(timings, "perception"):
             cutout = self.perception.cutout(product, category)
         guessed = category == "auto" and (cutout is None or cutout.kind not in CATEGORIES)

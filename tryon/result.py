@@ -25,7 +25,8 @@ class Result:
     oano_weights: str | None = None
 
     def __post_init__(self) -> None:
-        self.image.info.update(provenance(self.settings).items())
+        for picture in (self.image, self.raw):
+            picture.info.update(provenance(self.settings).items())
 
     @property
     def settings(self) -> dict[str, object]:

@@ -32,7 +32,7 @@ zero.client.schedule = schedule
 zero.client.startup_report = lambda: say("registered")
 zero.client.allow = lambda _: say("forked", os.getpid() != MAIN)
 zero.client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
-MAIN, worker.PREVIEW_SECONDS = os.getpid(), 0
+MAIN, worker.PREVIEW_SECONDS = os.getpid(), {"flux": 0, "lite": 1}
 if sys.argv[1:]:
     TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)
 else:

@@ -19,7 +19,7 @@ from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import assemble, read_parts
 from tryon.backbones.flux.placement import Options
 from tryon.backbones.flux.text import tokenizers_in
-from tryon.evaluation.speed import baseline
+from tryon.benchmarks.flux import baseline
 from tryon.sampler import sample, seeded_noise
 from tryon.settings import QUANTIZATIONS
 

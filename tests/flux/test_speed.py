@@ -8,8 +8,8 @@ from PIL import Image
 from tryon import TryOn, TryOnError, safety
 from tryon.backbones.flux.loading import assemble
 from tryon.backbones.flux.placement import GB, Options
+from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
 from tryon.cli import main
-from tryon.evaluation.random_weights import RandomPerception, random_filter, random_parts
 
 
 def test_the_benchmark_reports_each_variant_beside_the_baseline(mini, classifier, monkeypatch, capsys):

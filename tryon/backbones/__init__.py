@@ -41,6 +41,7 @@ class Backbone(Protocol[Encoded]):
 
     name: str
     weights: str  # a fingerprint of the base, then "+" and the adapter's if there is one
+    placement: str  # where it computes, in words
     default_steps: int
     default_guidance: float | None  # None if the model has no guidance
 

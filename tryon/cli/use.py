@@ -8,7 +8,7 @@ from typing import Any
 
 from tryon.cli.options import add_model_options, add_sampling_options, load_model
 from tryon.errors import TryOnError
-from tryon.settings import CHOICES, Settings, random_seed
+from tryon.settings import CHOICES, KEEP_MINUTES, Settings, random_seed
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -17,6 +17,8 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("--host", default="127.0.0.1", help="default: this machine only")
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
     parser.add_argument("--open", action="store_true", help="also open the page in a browser")
+    parser.add_argument("--examples", type=Path, metavar="DIR", help="your own garments, or people/ and garments/")
+    parser.add_argument("--keep", type=float, default=KEEP_MINUTES, metavar="MINUTES", help="for which photos are kept")
     add_model_options(parser)
 
     parser = commands.add_parser("run", help="dress one person in one or more garments")
@@ -34,9 +36,14 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
 def serve(args: Namespace) -> None:
     if args.port is not None and not 0 < args.port < 2**16:
         raise TryOnError(f"The port must be from 1 to 65535, not {args.port}.")
-    from tryon.ui import build_app, launch
+    if args.examples and not args.examples.is_dir():
+        raise TryOnError(f"The examples {args.examples} must be a folder.")
+    if not 0 < args.keep < 10**6:
+        raise TryOnError(f"The time to keep photos must be a number of minutes above 0, not {args.keep}.")
+    from tryon import ui
 
-    launch(build_app(load_model(args)), args.host, args.port, open_browser=args.open)
+    options = {name: getattr(args, name) for name in ("host", "port", "examples", "keep")}
+    ui.serve(load_model(args), open_browser=args.open, **options)
 
 
 def run(args: Namespace) -> int:

@@ -12,6 +12,7 @@ from PIL import Image
 from tryon.errors import TryOnError
 from tryon.imaging import Array
 from tryon.perception.heads import Label
+from tryon.photos import photos_in
 
 STREET_LABELS = {
     Label.BACKGROUND: "null",
@@ -32,10 +33,6 @@ BODY_25_JOINTS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12]
 def held_out(path: Path, one_in: int = 10) -> bool:
     """A stable choice by file name, so that adding photos moves none across the split."""
     return zlib.crc32(path.stem.encode()) % one_in == 0
-
-
-def photos_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*") if path.is_file() and not path.name.startswith("."))
 
 
 @dataclass(frozen=True)

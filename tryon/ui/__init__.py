@@ -1,5 +1,5 @@
 """The Gradio app, built from a TryOn that it is given."""
 
-from tryon.ui.page import build_app, launch
+from tryon.ui.server import running, serve
 
-__all__ = ["build_app", "launch"]
+__all__ = ["running", "serve"]

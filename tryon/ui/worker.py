@@ -3,50 +3,112 @@
 import html
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from math import inf
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
+import torch
 from PIL import Image
 
 from tryon.errors import TryOnError
-from tryon.pipeline import TryOn
+from tryon.imaging import Array, thumbnail
+from tryon.photos import checked, open_photo
+from tryon.pipeline import Person, Prepared, TryOn
 from tryon.result import Result
-from tryon.settings import Settings
+from tryon.settings import MAX_GARMENTS, Settings
+from tryon.ui.shelf import Shelf
 
 # Estimated for half an RTX Pro 6000, from a step's 118 TFLOP.
 SECONDS_TO_START, SECONDS_A_STEP = 10, 0.9
-PREVIEW_SECONDS = 1.0
+PREVIEW_SECONDS = {"lite": 0.3, "flux": 1.0}
+VIEW_SIDE = 1400
 
 
 @dataclass(frozen=True)
 class Job:
-    """Checked input, so that a bad request reserves no GPU time. The sides differ only in steps and OANO."""
+    """Each garment is tried on with each of `sides`, which differ only in steps and OANO."""
 
-    person: Image.Image
-    garment: Image.Image
+    model: str
+    person: str
+    garments: list[str]
     sides: list[Settings]
+    previews: bool = True
+    before: bool = False  # also give a small copy of the person photo
+    inside: bool = False  # also give the start, and a preview of every step
 
 
-Work = Callable[[Job], Iterator[Image.Image | Result]]
+@dataclass(frozen=True)
+class Made:
+    garment: str
+    result: Result
+    before: Image.Image | None
+    start: Array | None
 
 
-def worker_for(model: TryOn, gpu: Callable[..., Any] | None = None) -> Work:
-    """`gpu` is `spaces.GPU`. ZeroGPU wants it used even when the model is on the CPU, and has no need of it."""
+class OutOfQuota(gr.Error):
+    pass
 
-    def work(job: Job) -> Iterator[Image.Image | Result]:
-        first, every = job.sides[0], PREVIEW_SECONDS if len(job.sides) == 1 else inf
+
+Event = Image.Image | Made | str  # a preview, a result, or why one of several garments failed
+
+
+class Worker:
+    def __init__(self, models: list[TryOn], shelf: Shelf, gpu: Callable[..., Any] | None = None) -> None:
+        """The first model is the default. ZeroGPU wants `gpu` used even when every model is on the CPU."""
+        self.models, self.shelf = {model.backbone.name: model for model in models}, shelf
+        self.default = models[0].backbone.name
+        self.latest: dict[str, tuple[object, Any]] = {}  # so that another seed or garment encodes nothing twice
+        shelf.after_deleting.append(self.latest.clear)
+
+        def forked(job: Job) -> Iterator[Event]:
+            yield from _work(self.models[job.model], job, {})
+
+        def seconds(job: Job) -> int:
+            steps = sum(side.steps or self.models[job.model].default_steps for side in job.sides)
+            return round(SECONDS_TO_START + SECONDS_A_STEP * steps * len(job.garments))
+
+        self.on_gpu = gpu(forked, duration=seconds) if gpu else None
+
+    def run(self, job: Job, visit: str) -> Iterator[Event]:
+        """Files are checked first, so that a bad request reserves no GPU time."""
         with plain_errors():
-            prepared = model.prepare(job.person, job.garment, first.category, first.prompt, first.guidance)
-            for side in job.sides:
-                yield from model.stream(prepared, side.steps, side.oano, side.seed, every)
+            if job.model not in self.models:
+                raise TryOnError(f"The model must be {' or '.join(self.models)}, not {job.model!r}.")
+            if not 0 < len(job.garments) <= MAX_GARMENTS:
+                raise TryOnError(f"Add from 1 to {MAX_GARMENTS} garment photos, not {len(job.garments)}.")
+            model = self.models[job.model]
+            on_gpu = self.on_gpu if (job.model, model.device.type) != ("lite", "cpu") else None
+            self._check(job.person, "person", visit, decode=bool(on_gpu))
+            garments = []
+            for garment in job.garments:
+                try:
+                    self._check(garment, "garment", visit, decode=bool(on_gpu))
+                    garments.append(garment)
+                except TryOnError as error:
+                    if len(job.garments) == 1:
+                        raise
+                    yield str(error)
+        job = replace(job, garments=garments)
+        try:
+            if garments:
+                yield from on_gpu(job) if on_gpu else _work(model, job, self.latest)
+        except gr.Error as error:
+            if "quota" not in error.title.lower():
+                raise
+            offer = "Your GPU quota has run out for now. The lite model needs none: choose it, and try again."
+            raise OutOfQuota(offer, print_exception=False) from None
 
-    def seconds(job: Job) -> int:
-        return round(SECONDS_TO_START + SECONDS_A_STEP * sum(side.steps or model.default_steps for side in job.sides))
-
-    on_gpu = gpu(work, duration=seconds) if gpu else work
-    return work if model.backbone.name == "lite" and model.device.type == "cpu" else on_gpu
+    def _check(self, photo: str | None, role: str, visit: str, decode: bool) -> None:
+        if photo and not Path(photo).exists():
+            raise TryOnError(f"The {role} photo has been deleted from the server: add it again.")
+        self.shelf.hold(visit, photo)
+        with checked(photo, role):
+            pass
+        if decode:
+            open_photo(photo, role)
 
 
 @contextmanager
@@ -56,3 +118,42 @@ def plain_errors() -> Iterator[None]:
         yield
     except TryOnError as error:
         raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
+
+
+def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iterator[Event]:
+    def remembered(slot: str, key: object, make: Callable[[], Any]) -> Any:
+        if (found := latest.get(slot)) and found[0] == key:
+            return found[1]
+        del found
+        latest.pop("prepared", None)  # first, since it holds the last person too
+        latest[slot] = key, (made := make())
+        return made
+
+    asked = job.sides[0].category, job.sides[0].prompt, job.sides[0].guidance
+    every = 0 if job.inside else PREVIEW_SECONDS[job.model] if job.previews else inf
+    with plain_errors():
+        person: Person = remembered("person", (job.model, job.person), lambda: model.look(job.person))
+        before = None
+        for garment in job.garments:
+            try:
+                key = job.model, job.person, garment, asked
+                prepared: Prepared = remembered("prepared", key, partial(model.prepare, person, garment, *asked))
+                for side in job.sides:
+                    for made in model.stream(prepared, side.steps, side.oano, side.seed, every):
+                        if isinstance(made, Result):
+                            before = before or (
+                                Image.fromarray(thumbnail(person.pixels, VIEW_SIDE)) if job.before else None
+                            )
+                            yield Made(garment, made, before, _start(model, prepared, made) if job.inside else None)
+                        else:
+                            yield made
+            except TryOnError as error:
+                if len(job.garments) == 1:
+                    raise
+                name = Path(garment).name
+                yield str(error) if name in str(error) else f"{name}: {error}"
+
+
+@torch.inference_mode()
+def _start(model: TryOn, prepared: Prepared, result: Result) -> Array:
+    return model.start(prepared, result.steps, result.oano, result.seed)[0][0].float().cpu().numpy()

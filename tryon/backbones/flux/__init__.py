@@ -30,6 +30,7 @@ class Encoded:
 
 class Flux:
     name = "flux"
+    placement = "wholly on its device"
     default_steps = 20
     default_guidance: float | None = 30.0
 

@@ -61,10 +61,13 @@ def assemble(parts: Parts, device: torch.device, options: Options) -> Flux:
     blocks, text_blocks = [*transformer.transformer_blocks, *transformer.single_transformer_blocks], [*t5.encoder.block]
     for model in (transformer, parts.vae, parts.clip, t5):
         move_all_but(model, blocks + text_blocks, device)
-    place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options, switch)
+    offloaded = place(blocks, text_blocks, device, options.room(device, parts.vae.dtype), options, switch)
     merge(transformer, switch)
     text = TextEncoder(parts.clip, t5, parts.tokenizers, device)
-    return Flux(Streams(transformer, switch), parts.vae, text, parts.weights, parts.clean_garment)
+    flux = Flux(Streams(transformer, switch), parts.vae, text, parts.weights, parts.clean_garment)
+    if offloaded:
+        flux.placement = f"{offloaded} of {len(blocks)} blocks offloaded to host memory, which is slower"
+    return flux
 
 
 def unmerged(parts: Parts, device: torch.device, remembered: int = 8) -> Flux:

@@ -50,8 +50,11 @@ def place(
     room: float,
     options: Options,
     switch: Switch,
-) -> None:
-    """Merge the transformer's `blocks` and keep as many as fit on the device. T5 runs seldom, so it comes last."""
+) -> int:
+    """Merge the transformer's `blocks` and keep as many as fit on the device. Returns how many did not.
+
+    T5 runs seldom, so it comes last.
+    """
     visitors = []
     for block in blocks:
         merge(block.to(device), switch)
@@ -70,6 +73,7 @@ def place(
     apply_group_offloading(
         nn.ModuleDict({"blocks": nn.ModuleList(visitors)}), device, num_blocks_per_group=1, low_cpu_mem_usage=True
     )
+    return sum(block in visitors for block in blocks)
 
 
 def move_all_but(module: nn.Module, blocks: list[nn.Module], device: torch.device) -> None:

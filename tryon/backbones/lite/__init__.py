@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -21,13 +22,15 @@ from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
-from tryon.imaging import Array, mix, resize, size_of
+from tryon.imaging import Array, mix, resize
 from tryon.layers import scaled
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.perception import Cutout, Perception, Subject
+from tryon.perception.heads import Label
 from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
+PREVIEW_WIDTH = 160
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class Materials:
 
     subject: Subject
     cutout: Cutout
+    category: str
     scene: Callable[[], Scene]
     fabric: Callable[[], Fabric]
 
@@ -59,6 +63,7 @@ class Lite:
             merge_adapter(self.network, read_adapter(adapter, self.weights))
             self.weights += f"+{checkpoints.fingerprint(adapter)}"
         self.network.to(self.device, self.dtype)
+        self.placement = f"on the {'CPU' if self.device.type == 'cpu' else 'GPU'}"
         self.text = TextEncoder(self.device)
 
     def encode(self, request: Request) -> Encoded:
@@ -74,7 +79,7 @@ class Lite:
         inputs = {name: value[None].to(self.device) for name, value in photos.items()}
         with precision(self.device, self.dtype):
             conditions = self.network.encode(inputs | self.text.one(request.instruction))
-        return Encoded(conditions, Materials(subject, cutout, scene, fabric))
+        return Encoded(conditions, Materials(subject, cutout, category, scene, fabric))
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
         return len(encoded.conditions.text), layout.CHANNELS, layout.ROWS, layout.COLUMNS
@@ -102,7 +107,10 @@ class Lite:
         """The new cloth over the photo, with nothing taken off."""
         assert encoded.materials
         subject, cutout = encoded.materials.subject, encoded.materials.cutout
-        photo, garment = (torch.from_numpy(pixels)[None] for pixels in (subject.pixels, cutout.pixels))
-        drawn = sketch(scaled(latents.float().cpu(), photo.shape[1:3]), garment, photo)[0].numpy()
-        front = resize(subject.shares[..., IN_FRONT].sum(-1), size_of(drawn))
-        return Frame(mix(drawn, subject.pixels, front).clip(0, 255).astype("uint8"), subject.box)
+        size = PREVIEW_WIDTH, round(PREVIEW_WIDTH * subject.box.height / subject.box.width)
+        photo, garment = resize(subject.pixels, size), np.dstack([cutout.pixels, 255 * cutout.alpha])
+        dressing = scaled(latents.float().cpu(), size[::-1])
+        drawn = sketch(dressing, torch.from_numpy(garment)[None], torch.from_numpy(photo)[None])[0].numpy()
+        kept = [*IN_FRONT, *[Label.UPPER] * (encoded.materials.category == "lower")]
+        front = resize(subject.shares[..., kept].sum(-1), size)
+        return Frame(mix(drawn, photo, front).clip(0, 255).astype(np.uint8), subject.box)

@@ -15,9 +15,9 @@ from tryon.backbones.flux import Flux
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import Parts, assemble, read_parts, unmerged
 from tryon.backbones.flux.placement import GB, Options
+from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
 from tryon.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
-from tryon.evaluation.random_weights import RandomPerception, random_filter, random_parts
 from tryon.imaging import Size
 from tryon.perception import Perception
 from tryon.perception.encoder import Encoder

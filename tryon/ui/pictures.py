@@ -1,0 +1,48 @@
+"""Pictures for researchers: where two results differ, and what OANO did to the noise."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+
+from tryon.imaging import Array, mix, resize, size_of
+from tryon.oano import as_matrix
+from tryon.sheets import contact_sheet
+
+FULL_SCALE = 64  # levels
+STRIP_HEIGHT = 280
+
+
+def difference(left: Array, right: Array) -> Image.Image:
+    """A heat map over a dim copy of the left picture."""
+    gap = (cv2.absdiff(left, right).max(-1) / FULL_SCALE).clip(max=1) ** 0.5
+    heat = cv2.applyColorMap((255 * gap).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
+    return Image.fromarray(mix(0.3 * left.mean(-1, keepdims=True), heat, (4 * gap).clip(max=1)).astype(np.uint8))
+
+
+def noises(plain: Array, optimised: Array) -> list[Image.Image]:
+    """Both (C, H, W) starts and their difference, each at its own scale, in the three channels that changed most."""
+    added = optimised - plain
+    channels = np.sort(np.argsort(-added.std((1, 2)))[:3])
+    pictures = []
+    for field in (plain, optimised, added):
+        field = field[channels].transpose(1, 2, 0)
+        pixels = (127.5 + 50 * field / (field.std() + 1e-8)).clip(0, 255).astype(np.uint8)
+        width, height = size_of(pixels)
+        pictures.append(Image.fromarray(resize(pixels, (4 * width, 4 * height), nearest=True)))
+    return pictures
+
+
+def singular_values(starts: dict[str, Array]) -> pd.DataFrame:
+    values = {name: torch.linalg.svdvals(as_matrix(torch.from_numpy(x)[None]))[0] for name, x in starts.items()}
+    rows = [(n, float(value), name) for name, found in values.items() for n, value in enumerate(found, 1)]
+    return pd.DataFrame(rows, columns=["Component", "Singular value", "Start"])
+
+
+def strips(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
+    return contact_sheet(
+        rows, (max(1, round(STRIP_HEIGHT * min(1.5, rows[0][0].width / rows[0][0].height))), STRIP_HEIGHT)
+    )
