@@ -80,7 +80,13 @@ def spread(picture: Array, known: Array) -> Array:
 
 def mix(back: Array, front: Array, alpha: Array) -> Array:
     """`front` over `back`; exactly `back` where alpha is 0."""
-    return back + (front - back) * alpha[..., None]
+    channels = np.broadcast_shapes(np.shape(back), np.shape(front), (1,))[-1]
+    return back + (front - back) * in_channels(alpha, channels)
+
+
+def in_channels(field: Array, count: int = 3) -> Array:
+    """(H, W) as (H, W, count). NumPy is several times slower at broadcasting over so short an axis."""
+    return cv2.merge([field.astype(np.float32, copy=False)] * count).reshape(*field.shape, count)
 
 
 @dataclass(frozen=True)

@@ -71,10 +71,10 @@ def colour_gap(a: Seen, b: Seen) -> float:
     return float(np.abs(a.colour - b.colour).mean())
 
 
-def ghost(before: Seen, after: Seen) -> float:
-    """The share of the old top (eroded by 2) that moved by under 10 levels."""
+def ghost(before: Seen, after: Seen, levels: int = 10) -> float:
+    """The share of the old top (eroded by 2) that moved by under so many levels."""
     old = shrink(before.top, 2)
-    return float((moved(before.pixels, after.pixels)[old] < 10).sum() / max(1, old.sum()))
+    return float((moved(before.pixels, after.pixels)[old] < levels).sum() / max(1, old.sum()))
 
 
 def spill(before: Seen, after: Seen) -> float:

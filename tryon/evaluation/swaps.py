@@ -54,12 +54,11 @@ def evaluate(
 
 
 def _scores(cases: list[Swap]) -> dict[str, float]:
-    unlike = [
-        measures.ghost(before, after) for before, after, wearer in cases if measures.colour_gap(before, wearer) > 60
-    ]
+    unlike = [(before, after) for before, after, wearer in cases if measures.colour_gap(before, wearer) > 60]
+    ghosts = {"ghost": 10, "ghost, never repainted": 1} if unlike else {}
     befores, afters, wearers = zip(*cases, strict=True)
     return {
-        **({"ghost": float(np.mean(unlike))} if unlike else {}),
+        **{name: float(np.mean([measures.ghost(*pair, levels) for pair in unlike])) for name, levels in ghosts.items()},
         "spill": float(np.mean(list(map(measures.spill, befores, afters)))),
         "colour": float(np.median(list(map(measures.colour_gap, afters, wearers)))),
         "sleeves": float(np.corrcoef([s.bareness for s in afters], [s.bareness for s in wearers])[0, 1]),

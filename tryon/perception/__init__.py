@@ -120,7 +120,9 @@ class Perception:
         with precision(self.device, self.dtype):
             logits, kinds = self.heads.garment(features[None], summary[None], picture)
             labels = label_shares(*self.heads.person(features[None], picture)[:2]).argmax(1)
-        if (labels >= Label.SKIN).float().mean() > 0.002 and (wearer := self.subject(photo)):
+        areas = labels.flatten().bincount(minlength=len(Label)) / labels.numel()
+        skin, head = areas[Label.SKIN :].sum(), areas[[Label.HAIR, Label.FACE]].sum()
+        if (skin > 0.02 or min(skin, head) > 0.002) and (wearer := self.subject(photo)):
             seen = wearer if category == "upper" else self.full_length(photo, wearer)
             category = worn_category(seen.shares) if category == "auto" else category
             seen = wearer if category == "upper" else seen

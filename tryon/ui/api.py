@@ -71,6 +71,7 @@ def add_api(worker: Worker) -> None:
     def result() -> list[Any]:
         return [gr.Image(label="Result"), gr.JSON(label="Settings")]
 
+    public: dict[str, Any] = ONE_AT_A_TIME | {"api_visibility": "public"}
     with gr.Column(visible=False):
         first = [
             photo_input("Person"),
@@ -80,6 +81,6 @@ def add_api(worker: Worker) -> None:
         first.append(gr.Textbox("", label="Prompt"))
         last: list[Any] = [unchecked(gr.Number(None, label=label)) for label in ("Seed", "Guidance")]
         last.append(unchecked(gr.Radio(list(worker.models), label="Model")))
-        gr.Button().click(tryon, [*first, *side(), *last], result(), **ONE_AT_A_TIME | {"api_visibility": "public"})
+        gr.Button().click(tryon, [*first, *side(), *last], result(), **public)
         controls, outputs = [*first, *side(MIN_STEPS, False), *side(MIN_STEPS, True), *last], [*result(), *result()]
-        gr.Button().click(compare, controls, outputs, **ONE_AT_A_TIME | {"api_visibility": "public"})
+        gr.Button().click(compare, controls, outputs, **public)

@@ -73,10 +73,15 @@ class Research:
         self.noise_record = gr.JSON(label="Settings, with OANO")
 
     def wire(self) -> None:
-        shown = {"show_progress": "minimal", **ONE_AT_A_TIME}
+        shown: dict[str, Any] = {"show_progress": "minimal", **ONE_AT_A_TIME}
         inputs = self.controls.inputs | {self.model, self.raw, *self.sides}
-        compared = {"fn": self._compare, "inputs": inputs, "outputs": self.outputs, "show_progress_on": self.results}
-        self.runs = [self.go.click(**compared, **shown)]
+        compared: dict[str, Any] = {
+            "fn": self._compare,
+            "inputs": inputs,
+            "outputs": self.outputs,
+            "show_progress_on": self.results,
+        }
+        self.runs: list[Any] = [self.go.click(**compared, **shown)]
         for button, values in zip(self.presets, PRESETS.values(), strict=True):
             self.runs.append(
                 button.click(lambda values=values: values, None, self.sides, **LIGHT).then(**compared, **shown)
@@ -142,8 +147,10 @@ class Research:
         return f"OANO: {about_oano(self.models.get(name, self.models[self.first]))}"
 
 
-def _picture(label: str, buttons: list[Any] | None = None, **options: Any) -> gr.Image:
-    return gr.Image(label=label, interactive=False, buttons=buttons or ["fullscreen"], **{"height": 400} | options)
+def _picture(label: str, buttons: Any = None, height: int | None = 400, min_width: int = 160) -> gr.Image:
+    return gr.Image(
+        label=label, interactive=False, buttons=buttons or ["fullscreen"], height=height, min_width=min_width
+    )
 
 
 def _times(results: list[Result]) -> str:

@@ -103,10 +103,10 @@ class Shopping:
             """After a stop or an error, the last preview must not stay, as if it were a result."""
             return self._showing(chosen) | {self.stop: gr.Button(visible=False)}
 
-        runs = []
+        runs: list[Any] = []
         for button, dress in ((self.go, one), (self.again, again), (self.go_all, several)):
             started = button.click(lambda: gr.Button(visible=True), None, self.stop, **LIGHT)
-            shown = {"show_progress": "minimal", "show_progress_on": self.result, **ONE_AT_A_TIME}
+            shown: dict[str, Any] = {"show_progress": "minimal", "show_progress_on": self.result, **ONE_AT_A_TIME}
             runs.append(started.then(dress, controls.inputs | inputs, [*self.outputs, self.model], **shown))
             runs[-1].then(settle, self.chosen, self.outputs, **LIGHT)
         self.runs = runs

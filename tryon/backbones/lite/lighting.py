@@ -13,9 +13,10 @@ SHADING = 0.4  # the map's shading is soft, and at full strength it makes cloth 
 def on_cloth(scene: Scene, shading: Array, cloth: Array, limbs: Array) -> Array:
     """`cloth` and `limbs` are depths in pixels. A thin shadow parts each sleeve or leg from what is beside it."""
     light = SHADING * shading + scene.folds - 0.5 * _shadow(1 - scene.behind)
-    apart = ((scene.along - (1.2 if scene.category == "lower" else 0.2)) / 0.25).clip(0, 1)  # past armpit or crotch
+    start, depth = (1.1, 0.8) if scene.category == "lower" else (0.25, 0.22)  # from the crotch, or the armpit
+    apart = ((scene.along - start) / 0.15).clip(0, 1)
     for limb in limbs:
-        light -= apart * 0.22 * np.exp(-np.abs(limb + 1) / 2.5)
+        light -= apart * depth * np.exp(-np.abs(limb + 1) / 2.5)
     # The overall exposure is only a guess, and a shopper needs the garment's own colour.
     exposure = np.median(light[cloth >= min(0, cloth.max())])
     return light - exposure + np.clip(exposure, -EXPOSURE, EXPOSURE)

@@ -7,9 +7,9 @@ from tryon.backbones import Frame
 from tryon.backbones.lite import layout, lighting
 from tryon.backbones.lite.cloth import Fabric
 from tryon.backbones.lite.scene import WORK_WIDTH, Scene
-from tryon.backbones.lite.settling import hemmed, removed, settled
+from tryon.backbones.lite.settling import levelled, removed, settled
 from tryon.backbones.lite.underlay import coverage, underlay
-from tryon.imaging import Array, Box, blur, grow, mix, size_of
+from tryon.imaging import Array, Box, blur, grow, in_channels, size_of
 from tryon.perception.heads import Label
 
 DEPTH = layout.EDGE * WORK_WIDTH / layout.COLUMNS  # a mask's 1, in working pixels
@@ -21,7 +21,8 @@ def render(scene: Scene, fabric: Fabric, dressing: Array) -> Frame:
     fields = np.stack([cv2.resize(blur(field, 0.7), size, interpolation=cv2.INTER_CUBIC) for field in dressing])
     cloth, skin, other = DEPTH * fields[layout.REGIONS]
     old = removed(scene, cloth, other)
-    cloth, skin, other = settled(scene, old, *hemmed(scene, cloth, skin, fields[1], fields[layout.LIMBS]), other)
+    cloth, other = levelled(scene, cloth, other, fields[layout.LIMBS])
+    cloth, skin, other = settled(scene, old, cloth, skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
     at = layout.in_pixels(np.dstack([fields[0], fields[1]]), fabric.straps)
@@ -56,16 +57,29 @@ def _composite(
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(field, move, size_of(part), flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
-    def layer(x: Array, y: Array) -> Array:
-        at = enlarged(layout.in_pixels(np.dstack([x, y]), fabric.pixels))
-        return cv2.remap(fabric.pixels, at, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE).astype(np.float32)
+    def layer(x: Array, y: Array, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
+        at = enlarged(layout.in_pixels(np.dstack([x, y]), fabric.pixels))[window]
+        return cv2.remap(fabric.pixels, at, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+    def lit(pixels: Array, gain: Array, flare: float = 0) -> Array:
+        raised = cv2.add(pixels, (flare,) * 3, dtype=cv2.CV_32F)
+        raised *= in_channels(enlarged(np.exp(gain / layout.GAIN)))
+        return cv2.subtract(raised, (flare,) * 3, dtype=cv2.CV_8U)
 
     body, *limbs = fields[layout.COORDINATES].reshape(3, 2, *cover.shape)
-    cloth = layer(*body)
+    cloth = layer(body[0], body[1])
     for limb, mask in zip(limbs, fields[layout.LIMBS], strict=True):
-        cloth = mix(cloth, layer(*limb), enlarged(coverage(DEPTH * mask / 2)))
-    cloth = layout.lit(cloth, enlarged(light))
-    undressed = mix(part.astype(np.float32), enlarged(under), enlarged(erased))
-    undressed *= enlarged(np.exp(shadow / layout.GAIN))[..., None]
-    part[:] = mix(undressed, cloth, enlarged(cover)).round().clip(0, 255)
+        alpha = enlarged(coverage(DEPTH * mask / 2) * grow(cover > 0, 2))
+        x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
+        if width:
+            window = np.s_[y : y + height, x : x + width]
+            cloth[window] = _over(cloth[window], layer(limb[0], limb[1], window), alpha[window])
+    undressed = _over(part, enlarged(under.round().clip(0, 255).astype(np.uint8)), enlarged(erased))
+    part[:] = _over(lit(undressed, shadow), lit(cloth, light, layout.FLARE), enlarged(cover))
     return Frame(frame, box)
+
+
+def _over(back: Array, front: Array, alpha: Array) -> Array:
+    """`mix` for bytes, which is what a photo of many megapixels has room and time for."""
+    alpha = alpha.astype(np.float32, copy=False)
+    return cv2.blendLinear(front, back, alpha, 1 - alpha)

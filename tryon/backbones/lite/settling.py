@@ -8,7 +8,7 @@ import numpy as np
 
 from tryon.backbones.lite.scene import Scene
 from tryon.backbones.lite.undressing import SPECK
-from tryon.imaging import Array, blur, distance_to, grow, shrink, signed_distance, without_specks
+from tryon.imaging import Array, blur, distance_to, grow, shrink, signed_distance, touching, without_specks
 from tryon.perception.heads import CLOTHES, Label
 
 REACH = 20  # how far from the person a garment may stand out; a skirt may go further
@@ -29,25 +29,20 @@ def removed(scene: Scene, cloth: Array, other: Array) -> Array:
     return scene.old & ~(below & (grow(other > 0, 12) | (rows > 0.85 * len(cloth))))
 
 
-def hemmed(scene: Scene, cloth: Array, skin: Array, v: Array, limbs: Array) -> tuple[Array, Array]:
-    """A map that is unsure of a length rounds the hem off. Make it follow one level of the garment, `v`."""
-    low = (cloth > 0) & (scene.along > 1.25)
-    if scene.category == "upper" or not low.any():
-        return cloth, skin
-    is_skirt = scene.category == "dress" or (limbs.max(0)[low] > 0).mean() < 0.5
-    if is_skirt:  # it spans legs that stand apart
-        spanned = np.minimum(np.maximum.accumulate(cloth, 1), np.maximum.accumulate(cloth[:, ::-1], 1)[:, ::-1])
-        cloth = np.where(scene.along > 1.35, spanned, cloth)
-    lowest = np.where(cloth > 0, np.arange(len(cloth))[:, None], 0).max(0)
-    columns = np.flatnonzero(lowest > max(0, lowest.max() - 100))
-    rows = lowest[columns]
-    slope = max(np.median(v[rows, columns] - v[(rows - 60).clip(0), columns]) / 60, 1e-3)
-    above = (np.quantile(v[rows, columns], 0.55) - v) / slope
-    reach = 60 if is_skirt else 30
-    longer = cv2.dilate(cloth, np.ones((reach, 1), np.uint8), anchor=(0, reach - 1))
-    near = (scene.along > scene.along[rows.max(), 0] - 0.6) & (scene.along > 1.25)
-    level = np.where(near, np.minimum(cloth + (longer - cloth) * (1.5 - above / reach).clip(0, 1), above), cloth)
-    return level, skin if is_skirt else np.where(near & (above < 3), np.maximum(skin, cloth - 3), skin)
+def levelled(scene: Scene, cloth: Array, other: Array, limbs: Array) -> tuple[Array, Array]:
+    """A map that is unsure whether a top is tucked in gives it a wavy hem. Even that out across the body."""
+    if scene.category != "upper":
+        return cloth, other
+    body = np.maximum(cloth, other)
+    inside = ((cloth + other > -10) | (body > 0)) & (limbs.max(0) < 0)
+    total, weights = (
+        cv2.blur(cv2.blur(x, (41, 3)), (41, 3)) for x in ((cloth - other) / 2 * inside, np.float32(inside))
+    )
+    above, body = total / (weights + 1e-4), np.maximum(body, cloth + other + 10)
+    above = np.minimum.accumulate(np.where(inside & (scene.along > 0.6), above, 99))  # nor does it resume lower down
+    above = np.minimum(above, -ABSENT)
+    share = blur(inside, 2) * ((scene.along - 0.55) / 0.15).clip(0, 1)
+    return cloth + share * (np.minimum(body, above) - cloth), other + share * (np.minimum(body, -above) - other)
 
 
 def settled(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) -> tuple[Array, Array, Array]:
@@ -70,14 +65,16 @@ def settled(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) -
     on_skin = np.minimum(2 * blur(grow(bare, 2), 2), 1)
     cloth = cloth + on_skin * (-np.maximum(skin, other) - 1).clip(0, 8)
     ends = blur(scene.labels == Label.HAND, 9) + 0.5 * blur(scene.labels == Label.SKIN, 6)
-    skin = np.maximum(skin + 45 * np.minimum(ends, 0.3), ABSENT)
+    skin = np.maximum(skin + (10 + 35 * np.float32(scene.along < 1.6)) * np.minimum(ends, 0.3), ABSENT)
     skin = np.maximum(skin, np.minimum(skin + 3, cloth + 4))
     # What the old garment hid is slimmer and smoother than it was, unless it clung to the legs.
-    slack = 3 * (1 - np.minimum(4 * blur(bare, 6), 1)) * (1.9 - scene.along).clip(0, 1)
+    slack = 3 * (1 - np.minimum(4 * blur(bare, 6), 1)) * (1.9 - scene.along).clip(0.4, 1)
     within = blur(signed_distance(~background), 3) - slack
     skin, other = np.minimum(skin, within), np.minimum(other + 2, within)
     reach = REACH + 80 * (scene.along - 0.7).clip(0, 1) * (scene.category != "upper")
     cloth = np.minimum(cloth + blur(old, 2), reach - distance_to(~background))
+    islands = (cloth > 0) & ~without_specks(cloth > 0, 2 * SPECK) & ~touching(cloth > 0, old | bare)
+    cloth = np.where(grow(islands, 3), np.minimum(cloth, -4), cloth) if islands.any() else cloth
     return blur(cloth, 2), blur(skin, 2), blur(other, 2)
 
 

@@ -8,6 +8,7 @@ from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
 from tryon.perception.heads import CLOTHES, Label
 
 SHADOW_TINT = np.array([0.8, 1.05, 1.2], np.float32)  # skin reddens in shadow
+KNEE = 2.0  # below the neck, in torso lengths: where the shadow under a kneecap lies
 LEG = 52  # working pixels
 TYPICAL_SKIN = np.array([190, 140, 115], np.float32)  # for a photo that shows none
 
@@ -46,7 +47,8 @@ def _skin(scene: Scene, clear: Array, skin: Array, cloth: Array, tone: Array) ->
     bare &= ~_between_legs(bare & (scene.along > 1.4) & (scene.category != "upper"))
     body = distance_to(~bare & (cloth < 0))
     edge = distance_to(~bare)
-    gain = tone + 0.12 - 0.55 * np.exp(-body / 5) - 0.45 * np.exp(-edge / 4)
+    gain = tone + 0.24 - 0.4 * np.exp(-body / 4) - 0.4 * np.exp(-body / 12) - 0.45 * np.exp(-edge / 4)
+    gain -= 0.22 * np.exp(-np.square((scene.along - KNEE) / 0.07)) * np.exp(-np.square((edge - 18) / 12))
     painted = layout.lit(colour, blur(gain, 1), SHADOW_TINT)
     real &= scene.labels != Label.FACE
     error = spread((scene.pixels - painted).clip(-50, 50), real)
