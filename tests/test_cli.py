@@ -61,6 +61,17 @@ def test_a_bad_argument_gets_one_line(run, person, garment, tmp_path, words, cau
     assert not list(tmp_path.iterdir())
 
 
+def test_the_benchmark_times_a_feature_through_python_and_the_app(capsys):
+    words = ["--sizes", "medium", "--features", "try-on", "--through", "python", "app", "--repeats", "1"]
+    assert main(["bench", *words]) == 0
+    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()]
+    timed = {row[2]: row for row in rows if row[:1] == ["Try-on"]}
+    assert timed.keys() == {"python", "app"}
+    assert all(float(cell) > 0 for row in timed.values() for cell in row[3:5])
+    assert "sampling" in timed["python"][5]
+    assert "App / Python" in [row[0] for row in rows if row]
+
+
 def test_a_bare_command_serves_on_localhost(monkeypatch):
     served = []
     monkeypatch.setattr(use, "serve", served.append)

@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import close_session
 from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
@@ -91,6 +92,36 @@ def test_a_small_subject_in_a_wide_photo_is_found(model, person):
     result = model(Image.fromarray(wide), drawn_top((200, 30, 40)), seed=0)
     assert result.image.size == (2973, 1924)
     assert np.abs(np.median(np.asarray(result.image)[900:, 2000:][CHEST], (0, 1)) - (200, 30, 40)).max() < 25
+
+
+def test_a_48_megapixel_photo_gives_the_small_ones_result(model, person, garment):
+    small = Image.open(person).crop((0, 0, 572, 762))
+    large = model(small.resize((6000, 8000)), garment, seed=0).image
+    assert large.size == (6000, 8000)
+    assert (
+        np.abs(np.int16(large.resize(small.size, Image.Resampling.BOX)) - model(small, garment, seed=0).image).mean()
+        < 3
+    )
+
+
+def test_a_person_who_was_looked_at_once_gives_the_same_pictures(model, person, examples):
+    seen = model.look(person)
+    for name in ("oxford-shirt", "blue-jeans", "denim-jacket"):
+        garment = examples / "garments" / f"{name}.jpg"
+        assert np.array_equal(model(seen, garment, seed=0).image, model(person, garment, seed=0).image)
+
+
+def test_a_later_start_needs_no_network(model, monkeypatch):
+    monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("It went to the network."))
+    close_session()
+    assert TryOn.load("lite", device="cpu").backbone.weights == model.backbone.weights
+
+
+def test_weights_without_an_oano_get_the_closed_form_start(model, person, garment):
+    bare = TryOn(model.backbone, model.perception)
+    off, on = (bare(person, garment, oano=oano, seed=0) for oano in (None, True))
+    assert (off.oano, on.start) == (False, "closed-form (untrained), from the photos")
+    assert 0 < np.abs(np.int16(on.image) - off.image).mean() < 5
 
 
 def test_float32_agrees_with_the_default_precision(model, person, garment):

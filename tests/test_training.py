@@ -111,7 +111,7 @@ def test_a_set_of_tops_alone_still_trains(lite_set, tmp_path):
         (tmp_path / f"{name}.safetensors").symlink_to(lite_set / f"{name}.safetensors")
     examples = Examples(tmp_path)
     assert examples.categories == ["upper"]
-    assert len(examples.draw(3)["map"]) == 3
+    assert len(examples.draw(3)["target"]) == 3
 
 
 def test_every_style_has_as_many_wordings_and_none_is_used_in_evaluation():
@@ -137,7 +137,7 @@ def test_drawn_bottoms_follow_the_garments_length_and_flare(lite_set):
 
     def worn(length, flare):
         rows = np.arange(128)[:, None]
-        alpha = (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 5) / length) & (rows >= 5) & (rows < 5 + length)
+        alpha = (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 12).clip(0) / length) & (rows >= 5) & (rows < 5 + length)
         cloth = bottoms.drawn(legs, alpha, bottoms.flat_length(alpha), has_legs=False)[layout.CLOTH] > 0
         return np.flatnonzero(cloth.any(1)).max(), cloth.sum(1).max()
 

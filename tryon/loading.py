@@ -4,11 +4,11 @@ import logging
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import torch
 
 from tryon import checkpoints, safety
-from tryon.backbones.flux.files import ADAPTER, BASE, Files
 from tryon.backbones.lite import Lite
 from tryon.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
@@ -17,6 +17,9 @@ from tryon.perception import Perception
 from tryon.perception.encoder import Encoder
 from tryon.pipeline import TryOn
 from tryon.settings import MODELS
+
+if TYPE_CHECKING:
+    from tryon.backbones.flux.files import Files
 
 GET_FLUX = "For photoreal results on a CUDA GPU (a 34 GB download): tryon serve --model flux"
 File = str | Path | None
@@ -34,7 +37,9 @@ class FluxChoices:
     compile: bool = False
 
     @property
-    def files(self) -> Files:
+    def files(self) -> "Files":
+        from tryon.backbones.flux.files import ADAPTER, BASE, Files
+
         return Files(str(self.base or BASE), str(self.adapter or ADAPTER))
 
 
@@ -64,7 +69,7 @@ def load(
         return _flux(where, dtype, oano_weights, flux)
     if model == "auto":
         try:
-            _check_auto(where, flux.files)
+            _check_auto(where, flux)
             return _flux(where, dtype, None, flux)
         except TryOnError as error:
             log.warning("Using the built-in lite model. %s\n%s", error, GET_FLUX)
@@ -83,11 +88,11 @@ def load_lite(
     return _lite(Perception(Encoder.load(where, dtype or fastest_dtype(where))), weights, oano_weights, adapter)
 
 
-def _check_auto(device: torch.device, files: Files) -> None:
+def _check_auto(device: torch.device, choices: FluxChoices) -> None:
     """Only a Space starts the download unasked."""
     if device.type != "cuda":
         raise TryOnError("FLUX needs a CUDA GPU, and none is in use.")
-    if not (os.getenv("SPACE_ID") or files.on_disk()):
+    if not (os.getenv("SPACE_ID") or choices.files.on_disk()):
         raise TryOnError("FLUX's weights are not on this machine.")
 
 

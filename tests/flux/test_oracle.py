@@ -10,16 +10,18 @@ import torch
 from einops import rearrange
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageDraw
 from safetensors.torch import load_file, save_file
 
 from tryon import TryOn, TryOnError
+from tryon.backbones import Frame
 from tryon.backbones.flux.canvas import MAX_AREA, canvas_size, garment_canvas, person_canvas
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import assemble, read_parts
 from tryon.backbones.flux.placement import Options
 from tryon.backbones.flux.text import tokenizers_in
 from tryon.benchmarks.flux import baseline
+from tryon.imaging import Box
 from tryon.sampler import sample, seeded_noise
 from tryon.settings import QUANTIZATIONS
 
@@ -136,7 +138,20 @@ def test_defaults_and_prompt(flux, drawings):
         "oano": False,
         "seed": 0,
         "guidance": 30,
+        "weights": flux.backbone.weights,
     }
+
+
+@pytest.mark.parametrize("size", [(90, 160), (128, 128), (161, 97)])
+def test_a_circle_stays_round_in_any_frame(flux, drawings, size, monkeypatch):
+    photo, canvases = Image.new("RGB", size, "white"), []
+    ImageDraw.Draw(photo).circle((size[0] / 2, size[1] / 2), 30, "black")
+    monkeypatch.setattr(flux.backbone, "_latent", lambda x, real=flux.backbone._latent: canvases.append(x) or real(x))
+    monkeypatch.setattr(flux.backbone, "decode", lambda *_: Frame(canvases[0], Box(0, 0, *size), redrawn=True))
+    result = flux(photo, drawings[1], "upper", steps=6).image
+    rows, columns = np.nonzero(np.asarray(result)[..., 0] < 128)
+    assert result.size == size
+    assert np.ptp(rows) == pytest.approx(np.ptp(columns), abs=1)
 
 
 def test_perception_refuses_nothing_on_its_behalf(flux):

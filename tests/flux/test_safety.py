@@ -33,7 +33,7 @@ def test_it_sees_the_raw_frame_the_result_and_the_subject(filtered, person, garm
     model, seen = filtered(normal=1.0, nsfw=0.0), []
     monkeypatch.setattr(model.safety_filter, "clears", lambda pictures: seen.extend(pictures) or True)
     result = model(Image.open(person).reduce(4), garment, steps=6)
-    assert seen[:2] == [result.raw, result.image]
+    assert [picture.tobytes() for picture in seen[:2]] == [result.raw.tobytes(), result.image.tobytes()]
     assert len(seen) == 3
 
 

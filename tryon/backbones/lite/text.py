@@ -6,15 +6,17 @@ import torch
 from torch import Tensor
 from transformers import AutoTokenizer, T5EncoderModel
 
+from tryon.hub import is_cached
+
 NAME = "google-t5/t5-small"
 WIDTH = 512
 
 
 class TextEncoder:
     def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.tokenizer = AutoTokenizer.from_pretrained(NAME)
-        self.model = T5EncoderModel.from_pretrained(NAME).to(device).requires_grad_(False)
+        self.device, cached = device, is_cached(NAME, "tokenizer.json", "tokenizer_config.json")
+        self.tokenizer = AutoTokenizer.from_pretrained(NAME, local_files_only=cached)
+        self.model = T5EncoderModel.from_pretrained(NAME, local_files_only=cached).to(device).requires_grad_(False)
         self.one = lru_cache(8)(lambda instruction: self([instruction]))  # without a prompt there are only three
 
     def __call__(self, instructions: list[str]) -> dict[str, Tensor]:
