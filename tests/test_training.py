@@ -137,7 +137,9 @@ def test_drawn_bottoms_follow_the_garments_length_and_flare(lite_set):
 
     def worn(length, flare):
         rows = np.arange(128)[:, None]
-        alpha = (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 12).clip(0) / length) & (rows >= 5) & (rows < 5 + length)
+        alpha = (
+            (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 12).clip(0) / length) & (rows >= 5) & (rows < 5 + length)
+        )
         cloth = bottoms.drawn(legs, alpha, bottoms.flat_length(alpha), has_legs=False)[layout.CLOTH] > 0
         return np.flatnonzero(cloth.any(1)).max(), cloth.sum(1).max()
 

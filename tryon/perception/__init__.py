@@ -10,7 +10,7 @@ from torch import Tensor
 
 from tryon import checkpoints
 from tryon.devices import precision
-from tryon.imaging import Array, Box, Size, grow, largest_region, resize, size_of
+from tryon.imaging import Array, Box, Size, largest_region, size_of
 from tryon.layers import signed
 from tryon.perception.cutouts import Cutout, cut_out, worn_category, worn_scores
 from tryon.perception.encoder import PATCH, Encoder
@@ -102,8 +102,7 @@ class Perception:
         shares = label_shares(labels, skin)[0].permute(1, 2, 0).contiguous().cpu().numpy()
         shares = _held_at_edges(shares, box, size_of(photo))
         if joints is None:
-            body = grow(largest_region(resize(shares[..., Label.BACKGROUND], logits.shape[:1:-1]) < 0.6), 2)
-            joints = find_joints(logits[0], torch.from_numpy(body).to(self.device))
+            joints = find_joints(logits[0], shares)
             joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
         if joints[Joint.NECK, 2] > SEEN:
             scale = len(shares) / box.height

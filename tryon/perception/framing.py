@@ -1,20 +1,54 @@
 """From the heads' joints to the windows in which the built-in model sees a person."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
-from tryon.imaging import Array, Box
+from tryon.imaging import Array, Box, grow, largest_region, resize, size_of
 from tryon.layers import grid
-from tryon.perception.heads import ARMS, Joint, joint_log_shares
+from tryon.perception.heads import ARMS, Joint, Label, joint_log_shares
 
 SEEN = 0.25  # the confidence from which a joint counts as found
 SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance, in torso lengths
+NECK_REACH = 1.7  # the neck and shoulders lie at most this many face sizes below the chin
 
 
-def find_joints(logits: Tensor, allowed: Tensor) -> Array:
-    """(J, h, w) logits and an (h, w) mask of the subject give (J, 3): x and y in -1..1, and confidence."""
-    shares = joint_log_shares(logits.masked_fill(~allowed, -30)[None])[0, :, :-1].exp()
+def find_joints(logits: Tensor, labels: Array) -> Array:
+    """(J, h, w) logits and the labels' (H, W, L) shares give (J, 3): x and y in -1..1, and confidence.
+
+    The joints were learnt on tops alone, so a long dress can pass for a torso of its own. The face rules that out.
+    """
+    body = grow(largest_region(resize(labels[..., Label.BACKGROUND], logits.shape[:0:-1]) < 0.6), 2)
+    allowed, face = (
+        np.repeat(body[None], len(Joint), 0),
+        _face(labels, resize(body.view(np.uint8), size_of(labels)) > 0),
+    )
+    if face:
+        x, chin, size = face
+        below = ((np.arange(len(body)) + 0.5) / len(body) * len(labels) - chin)[:, None] / size
+        allowed[[Joint.NOSE, Joint.NECK, Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER]] &= below < NECK_REACH
+        allowed[Joint.PELVIS :] &= below > NECK_REACH
+    joints = _peaks(logits.masked_fill(~torch.from_numpy(allowed).to(logits.device), -30))
+    if face and joints[Joint.NECK, 2] <= SEEN < joints[Joint.NOSE, 2] and chin + size < len(labels):
+        joints[Joint.NECK] = *(np.divide((x, chin + 0.6 * size), size_of(labels)) * 2 - 1), 2 * SEEN
+    return joints
+
+
+def _face(labels: Array, body: Array) -> tuple[float, float, float] | None:
+    """The x and the chin's y of the highest face on the body, and the side of a square as large."""
+    mask = (labels[..., Label.FACE] > 0.5) & body
+    _, _, stats, middles = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
+    faces = [n for n in range(1, len(stats)) if stats[n, cv2.CC_STAT_AREA] > max(20, 0.2 * mask.sum())]
+    if not faces:
+        return None
+    n = min(faces, key=lambda n: stats[n, cv2.CC_STAT_TOP])
+    _, top, width, height, _ = stats[n].tolist()
+    return float(middles[n, 0]), top + height, max(width, (width * height) ** 0.5)
+
+
+def _peaks(logits: Tensor) -> Array:
+    shares = joint_log_shares(logits[None])[0, :, :-1].exp()
     places = grid(logits.shape[1], logits.shape[2], logits.device).flatten(0, 1)
     cells = places * places.new_tensor(logits.shape[:0:-1]) / 2
     near = shares * (torch.cdist(cells[shares.argmax(1)], cells) < 2.5) + 1e-20
@@ -27,11 +61,9 @@ def torso_length(joints: Array) -> float:
     def span(a: Joint, b: Joint) -> float:
         return float(np.linalg.norm(joints[a, :2] - joints[b, :2]) * (min(joints[[a, b], 2]) > SEEN))
 
-    guesses = (
-        (span(Joint.NECK, Joint.PELVIS), 4),
-        (span(Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER) / SHOULDERS, 2),
-        (span(Joint.NOSE, Joint.NECK) / NECK, 1),
-    )
+    spine, head = span(Joint.NECK, Joint.PELVIS), span(Joint.NOSE, Joint.NECK) / NECK
+    shoulders = span(Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER) / SHOULDERS
+    guesses = (spine, 4), (shoulders * (shoulders > 0.45 * max(spine, head)), 2), (head, 1)  # not if seen from the side
     return sum(length * weight for length, weight in guesses) / max(1, sum(w for length, w in guesses if length))
 
 

@@ -14,7 +14,7 @@ from tryon.training.review import review, sampled
 from tryon.training.tables import Table
 from tryon.training.trainees import Trainee
 
-RESTRAINT = 0.3  # the cost of moving the noise, which keeps seeds apart
+RESTRAINT = 0.1  # the cost of moving the noise, which keeps seeds apart
 
 
 class OANOObjective(Objective):

@@ -28,9 +28,9 @@ def example(person: int, garment: int, category: str, style: int, told: bool = F
     return {name: np.asarray(value) for name, value in (values | {"told": told} | more).items()}
 
 
-def is_tidy(alpha: Array) -> bool:
+def is_tidy(alpha: Array, symmetry: float = 0.84) -> bool:
     """A cut-out that is far from symmetric holds some backdrop, or a garment that is folded or lies askew."""
-    return bool((alpha & alpha[:, ::-1]).sum() > 0.84 * alpha.sum())
+    return bool((alpha & alpha[:, ::-1]).sum() > symmetry * alpha.sum())
 
 
 def top_rows(pairs: Table, home: Table) -> Iterator[Row]:

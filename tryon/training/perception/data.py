@@ -9,7 +9,8 @@ import numpy as np
 from tryon.perception import Perception
 from tryon.perception.encoder import stored_features
 from tryon.training import tables
-from tryon.training.perception.views import View, catalogue_views, garment_views, street_views, studio_views
+from tryon.training.perception.garments import catalogue_views, garment_views, home_views
+from tryon.training.perception.views import View, street_views, studio_views
 from tryon.training.sources import Sources
 
 Views = Callable[[Sources, np.random.Generator], Iterator[View]]
@@ -27,6 +28,7 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
     def garments(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
         yield from garment_views(sources, rng)
         yield from catalogue_views(sources, rng, perception)
+        yield from home_views(sources, rng, perception)
 
     for name, views in zip(NAMES, (street_views, studio_views, garments), strict=True):
         tables.cached(folder / f"{name}-views.safetensors", partial(rows, views))
