@@ -1,12 +1,17 @@
 """Array operations on pictures. Pictures are (H, W, C) and masks (H, W); sizes are (width, height)."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 Array = np.ndarray
 Size = tuple[int, int]
+First = TypeVar("First")
+Second = TypeVar("Second")
 
 
 def size_of(picture: Array) -> Size:
@@ -128,3 +133,10 @@ class Box:
     def locate(self, points: Array) -> Array:
         """(..., 2) picture pixels as box coordinates, which run from -1 to 1."""
         return ((points - (self.left, self.top)) / self.size * 2 - 1).astype(np.float32)
+
+
+def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+    """Both at once. OpenCV and NumPy leave a core idle on pictures this small, and release the interpreter."""
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(second)
+        return first(), other.result()

@@ -72,7 +72,7 @@ def test_the_shelf_never_deletes_a_file_that_is_not_its_own(tmp_path):
     assert not list(shelf.folder.iterdir())
 
 
-def test_a_stopped_app_and_an_earlier_crash_leave_nothing(tmp_path, connect, person, files_in):
+def test_a_stopped_app_and_an_earlier_crash_leave_nothing(tmp_path, connect, person, garment, files_in):
     left = tmp_path / "cache" / f"{PREFIX}crashed"
     left.mkdir(parents=True)
     (left / "photo.jpg").touch()
@@ -82,9 +82,16 @@ def test_a_stopped_app_and_an_earlier_crash_leave_nothing(tmp_path, connect, per
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
         try:
             address = re.search(r"http://127\.0\.0\.1:\d+", process.stdout.readline())[0]
-            with pytest.raises(AppError, match="garment photo is missing"):
-                connect(address).predict(handle_file(person), None, api_name="/tryon")
-            assert [path.name for path in files_in(left.parent)] == [person.name]
+            client = connect(address)
+            with pytest.raises(AppError, match="No person"):
+                client.predict(handle_file(garment), handle_file(garment), api_name="/tryon")
+            client.predict(handle_file(person), handle_file(garment), api_name="/tryon")
+            assert {path.name for path in files_in(left.parent)} == {
+                person.name,
+                garment.name,
+                "preview.jpg",
+                "try-on.png",
+            }
         finally:
             process.terminate()
     assert files_in(left.parent) == list(left.parent.glob(f"{PREFIX}*")) == []

@@ -112,7 +112,10 @@ def served(downloads: Path) -> Iterator[App]:
             found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in process.stdout or [])
             if not (address := next(filter(None, found), None)):
                 raise TryOnError("The app did not start.")
-            client = Client(address[0], verbose=False, analytics_enabled=False, download_files=downloads)
+            # The address is plain HTTP. To verify, the client would load every certificate again for each file.
+            client = Client(
+                address[0], ssl_verify=False, verbose=False, analytics_enabled=False, download_files=downloads
+            )
             yield App(client, process.pid)
             client.close()
         finally:

@@ -1,5 +1,7 @@
 """The person head's labels, moved onto the photo's own edges."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 
 from tryon.imaging import Array, blur, resize, size_of
@@ -22,7 +24,8 @@ def sharpened(shares: Array, pixels: Array) -> Array:
     local = resize(colours, small)
     moments = np.dstack([local, resize(np.einsum("hwc,hwc->hw", colours, colours), small)])
     result = np.empty((len(Label), *pixels.shape[:2]), np.float32)
-    for group in GROUPS:
+
+    def weigh(group: list[Label]) -> None:
         sure = resize(shares[..., group].sum(-1), small) ** 6
         mean = blur(moments * sure[..., None], 2.5) / (blur(sure, 2.5)[..., None] + 1e-8)
         mean[..., 3] = (mean[..., 3] - np.square(mean[..., :3]).sum(-1)).clip(0) / 3 + 30  # a variance
@@ -32,4 +35,7 @@ def sharpened(shares: Array, pixels: Array) -> Array:
         fit = (1 + np.einsum("hwc,hwc->hw", gap, gap) / (3 * variance)) ** -3 / (variance * np.sqrt(variance))
         for label in group:
             result[label] = np.square(resize(np.ascontiguousarray(shares[..., label]), size)) * (fit + 2e-7)
+
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(weigh, GROUPS))
     return result / result.sum(0)

@@ -37,7 +37,8 @@ def noises(plain: Array, optimised: Array) -> list[Image.Image]:
 
 
 def singular_values(starts: dict[str, Array]) -> pd.DataFrame:
-    values = {name: torch.linalg.svdvals(as_matrix(torch.from_numpy(x)[None]))[0] for name, x in starts.items()}
+    matrices = {name: as_matrix(torch.from_numpy(x)[None])[0].numpy() for name, x in starts.items()}
+    values = {name: np.linalg.svdvals(matrix) for name, matrix in matrices.items()}
     rows = [(n, float(value), name) for name, found in values.items() for n, value in enumerate(found, 1)]
     return pd.DataFrame(rows, columns=["Component", "Singular value", "Start"])
 

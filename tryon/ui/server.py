@@ -4,7 +4,6 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Event
 from typing import Any
 
 import gradio as gr
@@ -13,6 +12,7 @@ from tryon.loading import load_lite
 from tryon.pipeline import TryOn
 from tryon.settings import KEEP_MINUTES, MAX_BYTES
 from tryon.ui.examples import examples_in
+from tryon.ui.main_thread import MainThread
 from tryon.ui.page import STYLE, build_app
 from tryon.ui.shelf import private_shelf
 from tryon.ui.worker import Worker
@@ -27,6 +27,7 @@ def running(
     keep: float = KEEP_MINUTES,
     gpu: Callable[..., Any] | None = None,
     open_browser: bool = False,
+    main: MainThread | None = None,
 ) -> Iterator[str]:
     """The app's address. With no host it listens on localhost, or where a Space tells it to.
 
@@ -34,7 +35,7 @@ def running(
     """
     models = [model] if model.backbone.name == "lite" else [model, load_lite()]
     with private_shelf(60 * keep) as shelf:
-        app = build_app(Worker(models, shelf, gpu), shelf, examples_in(examples, shelf))
+        app = build_app(Worker(models, shelf, main or MainThread(), gpu), shelf, examples_in(examples, shelf))
         try:
             yield app.launch(
                 server_name=host,
@@ -58,6 +59,6 @@ def serve(model: TryOn, **options: Any) -> None:
     """Until Ctrl-C, `kill` or a closed terminal, each of which deletes visitors' photos."""
     for name in {"SIGTERM", "SIGHUP"} & set(signal.Signals.__members__):
         signal.signal(signal.Signals[name], signal.default_int_handler)
-    with suppress(KeyboardInterrupt), running(model, **options):
-        while not Event().wait(1):
-            pass
+    main = MainThread()
+    with suppress(KeyboardInterrupt), running(model, main=main, **options):
+        main.serve()

@@ -19,6 +19,7 @@ from tryon.photos import checked, open_photo
 from tryon.pipeline import Person, Prepared, TryOn
 from tryon.result import Result
 from tryon.settings import MAX_GARMENTS, Settings
+from tryon.ui.main_thread import MainThread
 from tryon.ui.shelf import Shelf
 
 # Estimated for half an RTX Pro 6000, from a step's 118 TFLOP.
@@ -56,10 +57,12 @@ Event = Image.Image | Made | str  # a preview, a result, or why one of several g
 
 
 class Worker:
-    def __init__(self, models: list[TryOn], shelf: Shelf, gpu: Callable[..., Any] | None = None) -> None:
+    def __init__(
+        self, models: list[TryOn], shelf: Shelf, main: MainThread, gpu: Callable[..., Any] | None = None
+    ) -> None:
         """The first model is the default. ZeroGPU wants `gpu` used even when every model is on the CPU."""
         self.models, self.shelf = {model.backbone.name: model for model in models}, shelf
-        self.default = models[0].backbone.name
+        self.default, self.main = models[0].backbone.name, main
         self.latest: dict[str, tuple[object, Any]] = {}  # so that another seed or garment encodes nothing twice
         shelf.after_deleting.append(self.latest.clear)
 
@@ -94,7 +97,7 @@ class Worker:
         job = replace(job, garments=garments)
         try:
             if garments:
-                yield from on_gpu(job) if on_gpu else _work(model, job, self.latest)
+                yield from on_gpu(job) if on_gpu else self.main.relay(_work(model, job, self.latest))
         except gr.Error as error:
             if "quota" not in error.title.lower():
                 raise

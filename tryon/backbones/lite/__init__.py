@@ -22,7 +22,7 @@ from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
-from tryon.imaging import Array, mix, resize
+from tryon.imaging import Array, mix, resize, together
 from tryon.layers import scaled
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.perception import Cutout, Perception, Subject
@@ -101,7 +101,7 @@ class Lite:
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
         assert encoded.materials
         dressing = latents[0].to("cpu", torch.float32).numpy()
-        return render(encoded.materials.scene(), encoded.materials.fabric(), dressing)
+        return render(*together(encoded.materials.scene, encoded.materials.fabric), dressing)
 
     def preview(self, encoded: Encoded, latents: Tensor) -> Frame:
         """The new cloth over the photo, with nothing taken off."""

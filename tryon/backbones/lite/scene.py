@@ -8,7 +8,7 @@ import numpy as np
 from tryon.backbones.lite.background import filled_background
 from tryon.backbones.lite.layout import light_of
 from tryon.backbones.lite.undressing import SPECK, old_garment
-from tryon.imaging import Array, Box, blur, grow, largest_region, shrink, without_specks
+from tryon.imaging import Array, Box, blur, grow, largest_region, shrink, together, without_specks
 from tryon.perception import Subject
 from tryon.perception.framing import SEEN, torso_length
 from tryon.perception.heads import ARMS, Joint, Label
@@ -53,10 +53,11 @@ def prepare_scene(photo: Array, subject: Subject, category: str) -> Scene:
     behind = (1.25 + 0.75 * np.minimum(4 * blur(old, 1.5), 1) - 2.1 * blur(front * ~old, 0.8)).clip(0, 1)
     behind *= labels != Label.FACE
     behind[: _mouth_row(joints)] = 0
-    background = filled_background(pixels, shrink(labels == Label.BACKGROUND, 3) & ~grow(old, 4))
+    background, folds = together(
+        lambda: filled_background(pixels, shrink(labels == Label.BACKGROUND, 3) & ~grow(old, 4)),
+        lambda: _folds(pixels, old & (category == "upper")),  # the creases of trousers do not suit a skirt
+    )
     arms = _arms(joints, 0.11, old.shape) & old & (category != "lower")
-    # Only a top's creases carry over: those of trousers do not suit a skirt.
-    folds = _folds(pixels, old) if category == "upper" else np.zeros(old.shape, np.float32)
     trunk = _trunk(joints, figure, category)
     return Scene(photo, box, category, pixels, labels, along, trunk, arms, old, behind, folds, background)
 

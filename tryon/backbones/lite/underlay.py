@@ -4,7 +4,7 @@ import numpy as np
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread
+from tryon.imaging import Array, blur, distance_to, grow, mix, shrink, spread, together
 from tryon.perception.heads import CLOTHES, Label
 
 SHADOW_TINT = np.array([0.8, 1.05, 1.2], np.float32)  # skin reddens in shadow
@@ -16,11 +16,14 @@ TYPICAL_SKIN = np.array([190, 140, 115], np.float32)  # for a photo that shows n
 def underlay(scene: Scene, old: Array, skin: Array, other: Array, cloth: Array, tone: Array) -> Array:
     """`skin`, `other` and `cloth` are depths in pixels, positive inside."""
     clear = ~grow(old, 3)
-    picture = scene.background
-    if (other > -1).any():
+
+    def clothed() -> Array:
+        if not (other > -1).any():
+            return scene.background
         worn = np.isin(scene.labels, CLOTHES) & clear
-        picture = mix(picture, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
-    return mix(picture, _skin(scene, clear, skin, cloth, tone), coverage(skin))
+        return mix(scene.background, _continued_upward(scene.pixels, shrink(worn, 2)), coverage(other))
+
+    return mix(*together(clothed, lambda: _skin(scene, clear, skin, cloth, tone)), coverage(skin))
 
 
 def coverage(depth: Array) -> Array:
