@@ -20,7 +20,7 @@ DATA = {
     "oano": "a folder from `tryon data noise`, `tryon data triplets` or `tryon data lite`",
 }
 # Steps, each process's batch size, and the learning rate.
-RECIPES = {"perception": (4400, 12, 2e-3), "lite": (4400, 16, 1.2e-3), "idt": (400, 8, 1e-3), "oano": (500, 8, 1e-3)}
+RECIPES = {"perception": (4400, 12, 2e-3), "lite": (4400, 16, 1.2e-3), "idt": (200, 8, 1e-3), "oano": (700, 4, 2e-3)}
 # The paper's, whose batch is that of all processes together. It gives no learning rate.
 FLUX_IDT, PAIRS = (15_000, 16, 1e-4), (150, 64, 1e-3)  # on pairs, it counts epochs
 
@@ -30,7 +30,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     targets = targets.add_subparsers(dest="target", required=True)
     for name, data in DATA.items():
         parser = targets.add_parser(name, help=f"writes {name}.safetensors")
-        parser.set_defaults(command=train)
+        parser.set_defaults(command=train, compile=False)
         parser.add_argument("data", type=Path, help=data)
         parser.add_argument("-o", "--out", type=Path, required=True, help="a folder; a run in it is resumed")
         parser.add_argument("--steps", type=positive)
@@ -39,7 +39,10 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
         parser.add_argument("--learning-rate", type=float)
         parser.add_argument("--save-every", type=positive, default=500, help="steps between checkpoints and sheets")
         parser.add_argument("--seed", type=int, default=0)
-        parser.add_argument("--compile", action="store_true", help="faster after a slow start; needs a C++ compiler")
+        if name != "idt":
+            parser.add_argument(
+                "--compile", action="store_true", help="faster after a slow start; needs a C++ compiler"
+            )
         if name in ("idt", "oano"):
             options.add_backbone_options(parser)
             parser.add_argument("--checkpointing", action=BooleanOptionalAction, help="default: on for flux")

@@ -78,6 +78,7 @@ class Shelf:
 
     def sweep(self) -> None:
         with self.lock:
+            self.folder.mkdir(0o700, exist_ok=True)
             self.folder.touch()  # tells another start of the app that this folder is in use
             ended = [self.visits.pop(name) for name, visit in list(self.visits.items()) if visit.ends <= time.time()]
             old = [item for visit in ended for files in visit.files.values() for item in files.items()]

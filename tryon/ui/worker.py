@@ -127,7 +127,7 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
     def remembered(slot: str, key: object, make: Callable[[], Any]) -> Any:
         if (found := latest.get(slot)) and found[0] == key:
             return found[1]
-        del found
+        del found  # else it would hold the old photos while the new are made
         latest.pop("prepared", None)  # first, since it holds the last person too
         latest[slot] = key, (made := make())
         return made
@@ -136,7 +136,7 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
     every = 0 if job.inside else PREVIEW_SECONDS[job.model] if job.previews else inf
     with plain_errors():
         person: Person = remembered("person", (job.model, job.person), lambda: model.look(job.person))
-        before = None
+        before = Image.fromarray(thumbnail(person.pixels, VIEW_SIDE)) if job.before else None
         for garment in job.garments:
             try:
                 key = job.model, job.person, garment, asked
@@ -144,9 +144,6 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
                 for side in job.sides:
                     for made in model.stream(prepared, side.steps, side.oano, side.seed, every):
                         if isinstance(made, Result):
-                            before = before or (
-                                Image.fromarray(thumbnail(person.pixels, VIEW_SIDE)) if job.before else None
-                            )
                             yield Made(garment, made, before, _start(model, prepared, made) if job.inside else None)
                         else:
                             yield made

@@ -23,6 +23,7 @@ from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
 from tryon.imaging import Array, mix, resize, together
+from tryon.instruction import build_instruction
 from tryon.layers import scaled
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.perception import Cutout, Perception, Subject
@@ -30,6 +31,7 @@ from tryon.perception.heads import Label
 from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
+EMPHASIS = 2.5  # of a top's prompt, which training seldom needs and so follows only faintly
 PREVIEW_WIDTH = 160
 
 
@@ -79,6 +81,8 @@ class Lite:
         inputs = {name: value[None].to(self.device) for name, value in photos.items()}
         with precision(self.device, self.dtype):
             conditions = self.network.encode(inputs | self.text.one(request.instruction))
+            if category == "upper" and request.instruction not in ("", plain := build_instruction(category)):
+                conditions = conditions.beyond(self.network.encode(inputs | self.text.one(plain)), EMPHASIS)
         return Encoded(conditions, Materials(subject, cutout, category, scene, fabric))
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:

@@ -38,6 +38,10 @@ class Conditions(NamedTuple):
         """(B, D, 16, 12): the person's tokens, which have attended to the garment and the text."""
         return self.person.transpose(1, 2).unflatten(2, TOKENS)
 
+    def beyond(self, plain: "Conditions", scale: float) -> "Conditions":
+        """`scale` times as far from `plain`: guidance, at no cost for each step."""
+        return Conditions(*(theirs.lerp(ours, scale) for ours, theirs in zip(self, plain, strict=True)))
+
 
 class DressingNetwork(nn.Module):
     def __init__(self, width: int = 192, depth: int = 3) -> None:

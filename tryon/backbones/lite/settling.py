@@ -35,12 +35,9 @@ def levelled(scene: Scene, cloth: Array, other: Array, limbs: Array) -> tuple[Ar
         return cloth, other
     body = np.maximum(cloth, other)
     inside = ((cloth + other > -10) | (body > 0)) & (limbs.max(0) < 0)
-    total, weights = (
-        cv2.blur(cv2.blur(x, (41, 3)), (41, 3)) for x in ((cloth - other) / 2 * inside, np.float32(inside))
-    )
+    above = np.maximum.accumulate(np.where(inside, (cloth - other) / 2, ABSENT)[::-1])[::-1]  # a top has no gap
+    total, weights = (cv2.blur(cv2.blur(x, (41, 3)), (41, 3)) for x in (above * inside, np.float32(inside)))
     above, body = total / (weights + 1e-4), np.maximum(body, cloth + other + 10)
-    above = np.minimum.accumulate(np.where(inside & (scene.along > 0.6), above, 99))  # nor does it resume lower down
-    above = np.minimum(above, -ABSENT)
     share = blur(inside, 2) * ((scene.along - 0.55) / 0.15).clip(0, 1)
     return cloth + share * (np.minimum(body, above) - cloth), other + share * (np.minimum(body, -above) - other)
 
