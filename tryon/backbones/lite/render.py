@@ -7,7 +7,7 @@ from tryon.backbones import Frame
 from tryon.backbones.lite import layout, lighting
 from tryon.backbones.lite.cloth import Fabric
 from tryon.backbones.lite.scene import WORK_WIDTH, Scene
-from tryon.backbones.lite.settling import levelled, removed, settled
+from tryon.backbones.lite.settling import hemmed, levelled, removed, settled
 from tryon.backbones.lite.underlay import coverage, underlay
 from tryon.imaging import Array, Box, blur, grow, in_channels, size_of
 from tryon.perception.heads import Label
@@ -22,7 +22,7 @@ def render(scene: Scene, fabric: Fabric, dressing: Array) -> Frame:
     cloth, skin, other = DEPTH * fields[layout.REGIONS]
     old = removed(scene, cloth, other)
     cloth, other = levelled(scene, cloth, other, fields[layout.LIMBS])
-    cloth, skin, other = settled(scene, old, cloth, skin, other)
+    cloth, skin, other = settled(scene, old, hemmed(scene, cloth, fields[1], fields[layout.LIMBS]), skin, other)
     under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
     erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
     at = layout.in_pixels(np.dstack([fields[0], fields[1]]), fabric.straps)

@@ -42,6 +42,26 @@ def levelled(scene: Scene, cloth: Array, other: Array, limbs: Array) -> tuple[Ar
     return cloth + share * (np.minimum(body, above) - cloth), other + share * (np.minimum(body, -above) - other)
 
 
+def hemmed(scene: Scene, cloth: Array, v: Array, limbs: Array) -> Array:
+    """A trouser leg ends at its own shoe. A skirt, whose corners an unsure map rounds off, ends at one level of `v`."""
+    low = (cloth > 0) & (scene.along > 1.25)
+    if scene.category == "upper" or not low.any():
+        return cloth
+    if scene.category == "lower" and (limbs.max(0)[low] > 0).mean() > 0.5:
+        shoes = without_specks((scene.labels == Label.ACCESSORY) & (scene.along > 2.15), 150)
+        past = cv2.dilate(shoes.view(np.uint8), np.ones((120, 25), np.uint8), anchor=(12, 119)) > 0
+        past = np.roll(past, 14, 0) & (scene.along > 2.15) & ~grow(scene.old | (scene.labels == Label.SKIN), 4)
+        return np.minimum(cloth, -signed_distance(past))
+    lowest = np.where(cloth > 0, np.arange(len(cloth))[:, None], 0).max(0)
+    columns = np.flatnonzero(lowest > max(0, lowest.max() - 100))
+    rows = lowest[columns]
+    slope = max(np.median(v[rows, columns] - v[(rows - 60).clip(0), columns]) / 60, 1e-3)
+    above = (np.quantile(v[rows, columns], 0.55) - v) / slope
+    longer = cv2.dilate(cloth, np.ones((60, 1), np.uint8), anchor=(0, 59))
+    near = (scene.along > scene.along[rows.max(), 0] - 0.6) & (scene.along > 1.25)
+    return np.where(near, np.minimum(cloth + (longer - cloth) * (1.5 - above / 60).clip(0, 1), above), cloth)
+
+
 def settled(scene: Scene, old: Array, cloth: Array, skin: Array, other: Array) -> tuple[Array, Array, Array]:
     bare, background = scene.labels >= Label.SKIN, scene.labels == Label.BACKGROUND
     if scene.category != "upper":
