@@ -167,3 +167,10 @@ def test_deleting_ends_one_visitors_links_and_no_one_elses(shopper, visit, addre
     other.button("Delete my photos now").click()
     expect(other.page.locator("#person img, #result img")).to_have_count(0)
     assert [shopper.page.request.get(link).ok for link in links] == [True, True, False, False]
+
+
+def test_an_error_names_its_cause_and_leaves_the_page_ready(visit, address):
+    visitor = visit(address)
+    visitor.button("Try it on").click()
+    expect(visitor.page.get_by_text("The person photo is missing.")).to_be_visible()
+    expect(visitor.button("Stop")).to_have_count(0, timeout=15_000)
