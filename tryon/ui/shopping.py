@@ -108,7 +108,8 @@ class Shopping:
             started = button.click(lambda: gr.Button(visible=True), None, self.stop, **LIGHT)
             shown: dict[str, Any] = {"show_progress": "minimal", "show_progress_on": self.result, **ONE_AT_A_TIME}
             runs.append(started.then(dress, controls.inputs | inputs, [*self.outputs, self.model], **shown))
-            runs[-1].then(settle, self.chosen, self.outputs, **LIGHT)
+            for ended in (runs[-1].success, runs[-1].failure):
+                ended(settle, self.chosen, self.outputs, **LIGHT)
         self.runs = runs
         self.stop.click(settle, self.chosen, self.outputs, cancels=runs, **LIGHT)
         self.gallery.select(select, self.history, self.outputs, **LIGHT)
