@@ -19,7 +19,7 @@ def find_joints(logits: Tensor, labels: Array) -> Array:
 
     The joints were learnt on tops alone, so a long dress can pass for a torso of its own. The face rules that out.
     """
-    body = grow(largest_region(resize(labels[..., Label.BACKGROUND], logits.shape[:0:-1]) < 0.6), 2)
+    body = grow(largest_region(resize(labels[..., Label.BACKGROUND], (logits.shape[2], logits.shape[1])) < 0.6), 2)
     allowed, face = (
         np.repeat(body[None], len(Joint), 0),
         _face(labels, resize(body.view(np.uint8), size_of(labels)) > 0),
