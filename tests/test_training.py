@@ -11,6 +11,7 @@ from PIL import Image
 from tryon import TryOn, checkpoints
 from tryon.backbones.lite import layout
 from tryon.cli import main
+from tryon.evaluation import steering
 from tryon.evaluation.steering import LOOSE_AND_TUCKED
 from tryon.imaging import Box, resize, size_of
 from tryon.layers import grid, sample
@@ -186,9 +187,18 @@ def test_evaluation_writes_scores_and_sheets(photos, tmp_path, monkeypatch):
     assert scores["colour"] < 25
     assert 0 < scores["paired distance, 6 steps"] < 0.5
     assert scores["street pants, colour right"] > 0.5
-    assert scores["untucked is longer"] > 0.5
+    assert "untucked is longer" in scores  # these are jackets, which are not tucked in: see the next test
     assert scores["auto category"] == 1
     assert (tmp_path / "swaps-00.png").exists()
+
+
+def test_an_untucked_shirt_is_longer(model, examples, tmp_path):
+    people, shirts = ("woman-studio", "woman-park", "woman-blazer"), ("oxford-shirt", "white-t-shirt", "paisley-shirt")
+    pairs = [
+        (examples / "people" / f"{person}.jpg", examples / "garments" / f"{shirt}.jpg")
+        for person, shirt in zip(people, shirts, strict=True)
+    ]
+    assert steering.evaluate(model, pairs, tmp_path)["untucked is longer"] > 0.5
 
 
 def test_a_folder_without_photos_is_named(tmp_path, capsys):

@@ -31,7 +31,7 @@ from tryon.perception.heads import Label
 from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
-EMPHASIS = 2.5  # of a top's prompt, which training seldom needs and so follows only faintly
+EMPHASIS = 2.0  # of a top's prompt, which training seldom needs and so follows only faintly
 PREVIEW_WIDTH = 160
 
 
