@@ -1,4 +1,4 @@
-"""Pictures for researchers: where two results differ, and what OANO did to the noise."""
+"""Pictures for the page: small copies, where two results differ, and what OANO did to the noise."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,17 @@ import pandas as pd
 import torch
 from PIL import Image
 
-from tryon.imaging import Array, mix, resize, size_of
+from tryon.imaging import Array, mix, resize, size_of, thumbnail
 from tryon.oano import as_matrix
 from tryon.sheets import contact_sheet
 
 FULL_SCALE = 64  # levels
 STRIP_HEIGHT = 280
+VIEW_SIDE = 1400
+
+
+def for_screen(picture: Image.Image | Array) -> Image.Image:
+    return Image.fromarray(thumbnail(np.asarray(picture), VIEW_SIDE))
 
 
 def difference(left: Array, right: Array) -> Image.Image:

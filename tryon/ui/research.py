@@ -8,14 +8,13 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
-from tryon.imaging import thumbnail
 from tryon.result import Result
 from tryon.settings import MAX_STEPS, MIN_STEPS
 from tryon.sheets import markdown_table
 from tryon.ui import pictures
 from tryon.ui.controls import Controls, Values
 from tryon.ui.inputs import LIGHT, ONE_AT_A_TIME, about_oano, steps_input, visit_of
-from tryon.ui.worker import VIEW_SIDE, Made
+from tryon.ui.worker import Made
 
 PRESETS = {
     "OANO off and on at 6": (MIN_STEPS, False, MIN_STEPS, True),
@@ -113,8 +112,8 @@ class Research:
 
     def _stored(self, pair: list[Image.Image], visit: str) -> list[str]:
         """Both PNGs, both again for the slider, and their difference."""
-        small = [thumbnail(np.asarray(picture), VIEW_SIDE) for picture in pair]
-        views = [*pair, *map(Image.fromarray, small), pictures.difference(*small)]
+        small = [pictures.for_screen(picture) for picture in pair]
+        views = [*pair, *small, pictures.difference(*map(np.asarray, small))]
         names = "left.png", "right.png", "left.jpg", "right.jpg", "difference.jpg"
         return [self.shelf.put(visit, picture, name, "research") for picture, name in zip(views, names, strict=True)]
 
@@ -131,7 +130,7 @@ class Research:
             if isinstance(made, Made):
                 assert made.start is not None
                 starts.append(made.start)
-                rows[-1].append(Image.fromarray(thumbnail(np.asarray(made.result.image), VIEW_SIDE)))
+                rows[-1].append(pictures.for_screen(made.result.image))
                 rows.append([])
                 record = made.result.settings
             elif not isinstance(made, str):

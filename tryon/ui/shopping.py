@@ -6,16 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import gradio as gr
-import numpy as np
-from PIL import Image
 
-from tryon.imaging import thumbnail
 from tryon.pipeline import TryOn
 from tryon.settings import MAX_GARMENTS
 from tryon.ui.controls import Controls, Values
 from tryon.ui.inputs import LIGHT, ONE_AT_A_TIME, about_oano, steps_input, visit_of
+from tryon.ui.pictures import for_screen
 from tryon.ui.shelf import ROOM
-from tryon.ui.worker import VIEW_SIDE, Made, OutOfQuota
+from tryon.ui.worker import Made, OutOfQuota
 
 HEIGHT = 520
 Shown = dict[str, Any]  # a result's `png`, its `slider` pictures and its `caption`
@@ -34,25 +32,12 @@ class Shopping:
 
     def add_results(self) -> None:
         default = self.worker.models[self.worker.default]
+        view: dict[str, Any] = {"show_label": False, "interactive": False, "buttons": ["fullscreen"]}
         with gr.Tabs(elem_id="views"):
             with gr.Tab("Result"):
-                self.result = gr.Image(
-                    label="Result",
-                    show_label=False,
-                    interactive=False,
-                    height=HEIGHT,
-                    buttons=["fullscreen"],
-                    elem_id="result",
-                )
+                self.result = gr.Image(label="Result", height=HEIGHT, elem_id="result", **view)
             with gr.Tab("Before and after"):
-                self.slider = gr.ImageSlider(
-                    label="Before and after",
-                    show_label=False,
-                    interactive=False,
-                    max_height=HEIGHT,
-                    buttons=["fullscreen"],
-                    elem_id="slider",
-                )
+                self.slider = gr.ImageSlider(label="Before and after", max_height=HEIGHT, elem_id="slider", **view)
         with gr.Row(visible=False) as self.actions:
             self.again = gr.Button("Another seed", size="md", min_width=120)
             self.keep = gr.Button("Keep this and add another", size="md", min_width=230)
@@ -150,7 +135,7 @@ class Shopping:
     def _stored(self, made: Made, visit: str) -> Shown:
         result, model = made.result, self.worker.models[made.result.model]
         assert made.before
-        after = Image.fromarray(thumbnail(np.asarray(result.image), VIEW_SIDE))
+        after = for_screen(result.image)
         start = result.start or ("on" if result.oano else "off")
         caption = (
             f"Instruction: {json.dumps(result.instruction, ensure_ascii=False)}\n"

@@ -14,18 +14,18 @@ import torch
 from PIL import Image
 
 from tryon.errors import TryOnError
-from tryon.imaging import Array, thumbnail
+from tryon.imaging import Array
 from tryon.photos import checked, open_photo
 from tryon.pipeline import Person, Prepared, TryOn
 from tryon.result import Result
 from tryon.settings import MAX_GARMENTS, Settings
 from tryon.ui.main_thread import MainThread
+from tryon.ui.pictures import for_screen
 from tryon.ui.shelf import Shelf
 
 # Estimated for half an RTX Pro 6000, from a step's 118 TFLOP.
 SECONDS_TO_START, SECONDS_A_STEP = 10, 0.9
 PREVIEW_SECONDS = {"lite": 0.3, "flux": 1.0}
-VIEW_SIDE = 1400
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,6 @@ class Job:
 
 @dataclass(frozen=True)
 class Made:
-    garment: str
     result: Result
     before: Image.Image | None
     start: Array | None
@@ -136,7 +135,7 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
     every = 0 if job.inside else PREVIEW_SECONDS[job.model] if job.previews else inf
     with plain_errors():
         person: Person = remembered("person", (job.model, job.person), lambda: model.look(job.person))
-        before = Image.fromarray(thumbnail(person.pixels, VIEW_SIDE)) if job.before else None
+        before = for_screen(person.pixels) if job.before else None
         for garment in job.garments:
             try:
                 key = job.model, job.person, garment, asked
@@ -144,7 +143,7 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
                 for side in job.sides:
                     for made in model.stream(prepared, side.steps, side.oano, side.seed, every):
                         if isinstance(made, Result):
-                            yield Made(garment, made, before, _start(model, prepared, made) if job.inside else None)
+                            yield Made(made, before, _start(model, prepared, made) if job.inside else None)
                         else:
                             yield made
             except TryOnError as error:
