@@ -169,8 +169,12 @@ class TryOn:
         oano: bool | None = None,
         seed: int | None = None,
         every: float = 1.0,
+        exact: bool = False,
     ) -> Iterator[Image.Image | Result]:
-        """A small preview after the first step and then after each `every` seconds of sampling; last, the result."""
+        """A small preview after the first step and then after each `every` seconds of sampling; last, the result.
+
+        A preview's info holds its "step". An `exact` one is drawn as the result is, which may take longer.
+        """
         Settings(steps=steps, oano=oano, seed=seed)
         backbone, request, encoded, timings = (
             self.backbone,
@@ -190,8 +194,9 @@ class TryOn:
                 step = next(walk)
             if done < steps and timings["sampling"] >= due:
                 with self._stage(timings, "previews"):
-                    preview, due = self._preview(prepared, step.clean), timings["sampling"] + every
+                    preview, due = self._preview(prepared, step.clean, exact), timings["sampling"] + every
                 if preview:
+                    preview.info["step"] = done
                     yield preview
         frame, image = self.picture(prepared, step.latents, timings)
         if self.safety_filter:
@@ -201,6 +206,14 @@ class TryOn:
         settings = backbone.name, request.instruction, request.category, steps, oano, seed
         weights = backbone.weights, self.oano.fingerprint if oano and self.oano else None
         yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start, *weights)
+
+    @torch.inference_mode()
+    def warm_up(self, prepared: Prepared) -> None:
+        """Do the work that is left for the first picture, so that the timings of several can be compared."""
+        with self._stage(prepared.timings, "warm-up"):
+            latents, sigmas, _ = self.start(prepared, self.default_steps, bool(self.oano), 0)
+            step = next(euler_steps(partial(self.backbone.velocity, prepared.encoded), latents, sigmas))
+            self.picture(prepared, step.clean, {})
 
     def picture(self, prepared: Prepared, latents: Tensor, timings: dict[str, float]) -> tuple[Frame, Image.Image]:
         """Finished latents as the model's frame, and as the whole photo. The content filter has not seen them."""
@@ -230,9 +243,10 @@ class TryOn:
         draft = self.drafter.generate(Prepared(request, encoded, {}), seed=seed)
         return np.asarray(draft.image), f"{draft.model}'s draft"
 
-    def _preview(self, prepared: Prepared, latents: Tensor) -> Image.Image | None:
+    def _preview(self, prepared: Prepared, latents: Tensor, exact: bool) -> Image.Image | None:
         """None if the content filter withholds it."""
-        request, frame = prepared.request, self.backbone.preview(prepared.encoded, _finite(latents))
+        draw = self.backbone.decode if exact else self.backbone.preview
+        request, frame = prepared.request, draw(prepared.encoded, _finite(latents))
         if not self._is_clear(request, frame):
             return None
         if "thumbnail" not in request.memo:

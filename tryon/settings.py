@@ -32,23 +32,25 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.category not in CHOICES:
-            raise TryOnError(f"The category must be one of {', '.join(CHOICES)}, not {self.category!r}.")
+            raise TryOnError(f"The category must be one of {', '.join(CHOICES)}, not {self.category!r}.", "category")
         if not isinstance(self.prompt, str) or len(self.prompt) > MAX_PROMPT:
-            raise TryOnError(f"The prompt must be text of at most {MAX_PROMPT} characters.")
+            raise TryOnError(f"The prompt must be text of at most {MAX_PROMPT} characters.", "prompt")
         if self.oano not in (None, True, False):
-            raise TryOnError(f"The oano setting must be true or false, not {self.oano!r}.")
-        _check_whole("number of steps", self.steps, MIN_STEPS, MAX_STEPS)
-        _check_whole("seed", self.seed, 0, MAX_SEED)
+            raise TryOnError(f"The oano setting must be true or false, not {self.oano!r}.", "oano")
+        _check_whole("number of steps", "steps", self.steps, MIN_STEPS, MAX_STEPS)
+        _check_whole("seed", "seed", self.seed, 0, MAX_SEED)
         if self.guidance is not None and not (isinstance(self.guidance, Real) and 0 <= self.guidance <= MAX_GUIDANCE):
-            raise TryOnError(f"The guidance must be a number from 0 to {MAX_GUIDANCE}, not {self.guidance!r}.")
+            raise TryOnError(
+                f"The guidance must be a number from 0 to {MAX_GUIDANCE}, not {self.guidance!r}.", "guidance"
+            )
 
 
 def random_seed() -> int:
     return secrets.randbelow(MAX_SEED + 1)
 
 
-def _check_whole(name: str, value: object, low: int, high: int) -> None:
+def _check_whole(name: str, about: str, value: object, low: int, high: int) -> None:
     if value is not None and (
         isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high
     ):
-        raise TryOnError(f"The {name} must be a whole number from {low} to {high}, not {value!r}.")
+        raise TryOnError(f"The {name} must be a whole number from {low} to {high}, not {value!r}.", about)

@@ -21,18 +21,28 @@ def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
     if request.guessed:
         raise TryOnError(
             "The garment photo does not seem to show a top, trousers, shorts, a skirt or a dress, and shoes, hats and "
-            "bags are not supported: if it does show one, set the category."
+            "bags are not supported: if it does show one, set the category.",
+            "category",
         )
     if subject is None:
-        raise TryOnError("No person was found in the person photo: use one that shows the head and upper body.")
+        raise TryOnError(
+            "No person was found in the person photo: use one that shows the head and upper body.", "person"
+        )
     if not subject.is_upright:
-        raise TryOnError("The person in the person photo is not upright: turn the photo, or use a standing one.")
+        raise TryOnError(
+            "The person in the person photo is not upright: turn the photo, or use a standing one.", "person"
+        )
     if cutout is None:
-        raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.")
+        raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.", "garment")
     if request.category not in categories:
         known = " and ".join(PLURALS[name] for name in categories)
-        raise TryOnError(f"These weights dress only {known}, not {PLURALS[request.category]}.")
+        raise TryOnError(
+            f"These weights dress only {known}, not {PLURALS[request.category]}: use another garment.", "garment"
+        )
     reach, part = NEEDED[request.category]
     if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(request.person):
-        raise TryOnError(f"For {PLURALS[request.category]}, the person photo must show the {part}.")
+        raise TryOnError(
+            f"For {PLURALS[request.category]}, the person photo must show the {part}: use one that shows more.",
+            "person",
+        )
     return subject, cutout
