@@ -10,11 +10,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, PngImagePlugin, UnidentifiedImageError
 from PIL.PngImagePlugin import PngInfo, putchunk
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
+from tryon.metadata import PNG_HEADER, UNREADABLE, pared, upright
 
 Photo = str | PathLike[str] | Image.Image
 
@@ -22,7 +23,7 @@ EXAMPLES = Path(__file__).parent / "examples"
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 32
-PNG_HEADER = 33  # bytes: the signature and the first chunk
+MAX_CHUNK = 32 * 2**20  # bytes of a PNG's colour profile or XMP. Editors write more than Pillow's default allows
 
 
 @contextmanager
@@ -34,13 +35,14 @@ def checked(photo: Photo | None, role: str = "person") -> Iterator[Image.Image]:
     name = f"The {role} photo" if isinstance(photo, Image.Image) else f"The {role} photo {Path(photo).name!r}"
     too_large = f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels."
     register_heif_opener()
+    PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, MAX_CHUNK)
     try:
         with ExitStack() as stack:
             if not isinstance(photo, Image.Image):
                 if Path(photo).is_file() and not Path(photo).stat().st_size:
                     raise TryOnError(f"{name} is empty.")
                 with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-                    photo = stack.enter_context(Image.open(Path(photo), formats=FORMATS))
+                    photo = stack.enter_context(_opened(Path(photo)))
             if photo.width * photo.height > MAX_PIXELS:
                 raise TryOnError(too_large)
             if min(photo.size) < MIN_SIDE:
@@ -56,7 +58,7 @@ def checked(photo: Photo | None, role: str = "person") -> Iterator[Image.Image]:
         raise TryOnError(f"{name} is not a picture: use JPEG, PNG, WebP, HEIC, AVIF, GIF, TIFF or BMP.") from error
     except Image.DecompressionBombError as error:
         raise TryOnError(too_large) from error
-    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all of these
+    except UNREADABLE as error:
         raise TryOnError(f"{name} is damaged or cut short.") from error
 
 
@@ -67,9 +69,14 @@ def open_photo(photo: Photo | None, role: str = "person") -> Image.Image:
 
 def read_pixels(photo: Photo | None, role: str = "person") -> np.ndarray:
     with checked(photo, role) as picture:
-        picture.load()  # some formats turn themselves upright here
-        turned = picture.getexif().get(ExifTags.Base.Orientation, 1) != 1
-        return np.array(_plain(ImageOps.exif_transpose(picture) if turned else picture))
+        try:
+            picture.load()  # some formats turn themselves upright here
+        except UNREADABLE:
+            if isinstance(photo, Image.Image) or photo is None or picture.format != "PNG":
+                raise
+            picture = _pared(Path(photo))  # a PNG's metadata may come after its pixels
+            picture.load()
+        return np.array(_plain(upright(picture)))
 
 
 def browsers_show(picture: Image.Image) -> bool:
@@ -78,6 +85,12 @@ def browsers_show(picture: Image.Image) -> bool:
 
 def photos_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.is_file() and not path.name.startswith("."))
+
+
+def files_under(folder: Path) -> list[Path]:
+    """At any depth, but for hidden files and folders."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
 def provenance(settings: Mapping[str, object]) -> dict[str, str]:
@@ -95,6 +108,19 @@ def save_png(picture: Image.Image, path: Path) -> None:
         for kind, data, _ in text.chunks:
             putchunk(file, kind, data)
         file.write(png[PNG_HEADER:])
+
+
+def _opened(path: Path) -> Image.Image:
+    try:
+        return Image.open(path, formats=FORMATS)
+    except UNREADABLE:
+        if path.stat().st_size > 8 * MAX_PIXELS:  # no picture, and too much to read
+            raise
+        return _pared(path)
+
+
+def _pared(path: Path) -> Image.Image:
+    return Image.open(io.BytesIO(pared(path.read_bytes())), formats=FORMATS)
 
 
 def _plain(picture: Image.Image) -> Image.Image:
@@ -120,6 +146,6 @@ def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
             if not ImageCms.getProfileDescription(source).startswith("sRGB"):
                 target = ImageCms.createProfile("sRGB")
                 picture = ImageCms.profileToProfile(picture, source, target, outputMode="RGB") or picture
-        except (OSError, ImageCms.PyCMSError):
+        except (*UNREADABLE, ImageCms.PyCMSError):
             pass  # Browsers, too, read a picture with a broken profile as sRGB.
     return picture if picture.mode == "RGB" else picture.convert("RGB")
