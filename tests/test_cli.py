@@ -51,7 +51,7 @@ def test_an_input_is_never_overwritten(run, person, garment, tmp_path):
         (["--steps", 99], "steps"),
         (["--steps", "many"], "--steps"),
         (["--category", "hat"], "hat"),
-        (["-o", "a.jpg"], "a.jpg"),
+        (["-o", "a.pdf"], "a.pdf"),
     ],
 )
 def test_a_bad_argument_gets_one_line(run, person, garment, tmp_path, words, cause):

@@ -14,6 +14,7 @@ MIN_STEPS, MAX_STEPS = 6, 30
 MAX_SEED = 2**32 - 1
 MAX_PROMPT = 300
 MAX_GUIDANCE = 100
+OUTPUT_FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 MAX_BYTES = 100 * 2**20  # of an upload
 MAX_GARMENTS = 8  # in one request of the page
 KEEP_MINUTES = 60  # for which the app keeps a photo

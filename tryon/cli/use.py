@@ -24,8 +24,11 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser = commands.add_parser("run", help="dress one person in one or more garments")
     parser.set_defaults(command=run)
     parser.add_argument("person", type=Path, metavar="PERSON")
-    parser.add_argument("garments", type=Path, nargs="+", metavar="GARMENT")
-    parser.add_argument("-o", "--out", type=Path, required=True, help="a .png file for one garment, else a folder")
+    parser.add_argument("garments", type=Path, nargs="+", metavar="GARMENT", help="a photo, or a folder of them")
+    parser.add_argument(
+        "-o", "--out", type=Path, required=True, help="a folder; for one garment, also a .png, .jpg or .webp file"
+    )
+    parser.add_argument("--format", choices=("png", "jpg", "webp"), help="of the results in a folder; default: png")
     parser.add_argument("--category", default="auto", choices=CHOICES)
     parser.add_argument("--prompt", default="", help='how to wear it, such as "tucked in"')
     parser.add_argument("--seed", type=int, help="default: a random one")
@@ -48,14 +51,15 @@ def serve(args: Namespace) -> None:
 
 def run(args: Namespace) -> int:
     """A garment that fails is named, and the others are still made."""
+    from tryon.cli import batch
     from tryon.photos import open_photo
 
     seed = random_seed() if args.seed is None else args.seed
     settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)
-    targets = output_paths(args.out, args.person, args.garments)
+    targets = batch.planned(args.person, args.garments, args.out, args.format)
     person = open_photo(args.person, "person")
     model, seen, failed = None, None, False
-    for path, target in zip(args.garments, targets, strict=True):
+    for path, target in targets:
         try:
             garment = open_photo(path, "garment")
         except TryOnError as error:
@@ -66,33 +70,12 @@ def run(args: Namespace) -> int:
         seen = seen or model.look(person)
         try:
             result = model(seen, garment, **asdict(settings))
+            batch.check_replaceable([target])  # again: a batch can take hours
+            result.save(target)
         except TryOnError as error:
             print(f"{path.name}: {error}" if len(targets) > 1 else error, file=sys.stderr)
             failed = True
             continue
-        target.parent.mkdir(parents=True, exist_ok=True)
-        result.save(target)
         oano = result.start or ("on" if result.oano else "off")
         print(f"{target}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
     return int(failed)
-
-
-def output_paths(out: Path, person: Path, garments: list[Path]) -> list[Path]:
-    """One path for each garment. No two are the same, and none is an input."""
-    if out.suffix and not out.is_dir() and len(garments) == 1:
-        if out.suffix.lower() != ".png":
-            raise TryOnError(f"The output {out} must be a .png file or a folder.")
-        paths = [out]
-    elif out.is_file() or (out.suffix.lower() == ".png" and not out.is_dir()):
-        raise TryOnError(f"The output {out} must be a folder, with room for each garment's result.")
-    else:
-        paths = []
-        for garment in garments:
-            names = (f"{garment.stem}{f'-{n}' if n > 1 else ''}.png" for n in range(1, len(garments) + 1))
-            paths.append(
-                out / next(name for name in names if name.lower() not in {path.name.lower() for path in paths})
-            )
-    for path in paths:
-        if path.exists() and any(photo.exists() and path.samefile(photo) for photo in (person, *garments)):
-            raise TryOnError(f"The output {path} would overwrite one of the photos: choose another place.")
-    return paths

@@ -1,0 +1,71 @@
+"""Which garments `tryon run` is given, and where each result goes."""
+
+from collections.abc import Iterator
+from itertools import count
+from pathlib import Path
+
+from PIL import Image
+from pillow_heif import register_heif_opener
+
+from tryon.errors import TryOnError
+from tryon.photos import FORMATS, checked, files_under
+from tryon.result import settings_in
+from tryon.settings import OUTPUT_FORMATS
+from tryon.storage import check_no_input, check_own
+
+
+def planned(person: Path, given: list[Path], out: Path, kind: str | None) -> list[tuple[Path, Path]]:
+    """Each garment with the path of its result. No two are the same, and none holds anything but an earlier result."""
+    garments = [found for path in given for found in _garments(path, person)]
+    suffix, is_folder = out.suffix.lower(), out.resolve().is_dir()
+    if is_folder or not suffix or (suffix not in OUTPUT_FORMATS and (len(given) > 1 or given[0].is_dir())):
+        targets = list(_in_folder(out, [name for _, name in garments], f".{kind or 'png'}"))
+    elif suffix not in OUTPUT_FORMATS:
+        raise TryOnError(f"The output {out} must be a .png, .jpg or .webp file, or a folder.")
+    elif len(garments) > 1:
+        raise TryOnError(f"The output {out} must be a folder, with room for each garment's result.")
+    elif kind and OUTPUT_FORMATS[f".{kind}"] != OUTPUT_FORMATS[suffix]:
+        raise TryOnError(f"The output {out} is not a .{kind} file: leave --format out, or rename it.")
+    else:
+        targets = [out]
+    for folder in {parent for target in targets for parent in target.resolve().parents}:
+        if folder.exists() and not folder.is_dir():
+            raise TryOnError(f"The output must be in a folder, and {folder} is a file: choose another place.")
+    photos = [path for path, _ in garments]
+    check_no_input(targets, [person, *photos])
+    check_replaceable(targets)
+    return list(zip(photos, targets, strict=True))
+
+
+def check_replaceable(targets: list[Path]) -> None:
+    check_own(targets, lambda path: bool(settings_in(path)), "run")
+
+
+def _garments(path: Path, person: Path) -> list[tuple[Path, Path]]:
+    """Each with the name for its result. A folder gives its pictures, other than the person and earlier results."""
+    if not path.is_dir():
+        return [(path, Path(path.name))]
+    pictures = [file for file in files_under(path) if _is_picture(file) and file.resolve() != person.resolve()]
+    if not (found := [(file, file.relative_to(path)) for file in pictures if not settings_in(file)]):
+        raise TryOnError(f"The folder {path} holds no garment photos: add some, or name another.")
+    return found
+
+
+def _is_picture(path: Path) -> bool:
+    """By its name, so that a damaged one is reported; or else by its contents."""
+    register_heif_opener()
+    if Image.registered_extensions().get(path.suffix.lower()) in FORMATS:
+        return True
+    try:
+        with checked(path):
+            return True
+    except TryOnError:
+        return False
+
+
+def _in_folder(folder: Path, names: list[Path], suffix: str) -> Iterator[Path]:
+    taken: set[str] = set()  # in lower case, as some file systems compare names
+    for name in names:
+        paths = (folder / name.parent / f"{name.stem}{f'-{n}' if n > 1 else ''}{suffix}" for n in count(1))
+        yield (path := next(path for path in paths if str(path).lower() not in taken))
+        taken.add(str(path).lower())
