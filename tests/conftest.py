@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -72,3 +73,15 @@ def classifier(tmp_path_factory):
         return folder
 
     return save
+
+
+@pytest.fixture(scope="session")
+def other_base(mini, tmp_path_factory):
+    """The miniature FLUX's architecture, with one weight changed."""
+    from safetensors.torch import load_file, save_file
+
+    base = shutil.copytree(mini["base"], tmp_path_factory.mktemp("other") / "base")
+    name = "transformer/diffusion_pytorch_model.safetensors"
+    tensors = load_file(mini["base"] / name)
+    save_file(tensors | {"x_embedder.bias": tensors["x_embedder.bias"] + 1}, base / name)
+    return base

@@ -1,6 +1,5 @@
 """Every stored file: safetensors, with a header that gives its kind, format version and settings."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,18 +18,21 @@ VERSIONS = {
     "perception": 1,
     "lite": 1,
     "oano": 2,
-    "training state": 1,
-    "training set": 1,
+    "training state": 2,
+    "training set": 2,
     "adapter": 1,
     "case": 1,
-    "noise pair": 1,
+    "noise pair": 2,
 }
 
 
 def save(path: Path, kind: str, tensors: Mapping[str, Tensor], **settings: Any) -> None:
     header = {"kind": kind, "version": str(VERSIONS[kind]), "settings": json.dumps(settings)}
     with replacing(path) as partial:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, header)
+        try:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, partial, header)
+        except SafetensorError as error:
+            raise OSError(f"{path} could not be written ({error}): make room on its disk, and try again.") from error
 
 
 def save_weights(path: Path, kind: str, module: nn.Module, **settings: Any) -> None:
@@ -46,9 +48,7 @@ def load(path: str | Path, kind: str, backbone: str | None = None) -> tuple[dict
         header = file.metadata() or {}
         if header.get("kind") != kind:
             raise TryOnError(f"{path} is not one of this project's {kind} files.")
-        if int(header["version"]) > VERSIONS[kind]:
-            raise TryOnError(f"{path} was written by a newer release: upgrade to open it.")
-        settings = json.loads(header["settings"])
+        settings = _settings(path, header)
         if backbone and settings["backbone"] != backbone:
             name = {"oano": "an OANO", "adapter": "an adapter"}.get(kind, f"a {kind}")
             raise TryOnError(f"{path} is {name} for the {settings['backbone']} model, not for {backbone}.")
@@ -59,13 +59,23 @@ def settings_of(path: str | Path) -> dict[str, Any]:
     """From the header alone, whatever the kind. A safetensors file from elsewhere has none."""
     with _opened(path) as file:
         header = file.metadata() or {}
-    return json.loads(header["settings"]) if header.get("kind") in VERSIONS else {}
+    return _settings(path, header) if header.get("kind") in VERSIONS else {}
 
 
-def fingerprint(path: str | Path) -> str:
-    """A short name for a file's exact contents."""
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:12]
+def kind_of(path: Path) -> str | None:
+    """None for any file but this project's."""
+    try:
+        with _opened(path) as file:
+            kind = (file.metadata() or {}).get("kind")
+    except TryOnError:
+        return None
+    return kind if kind in VERSIONS else None
+
+
+def _settings(path: str | Path, header: dict[str, str]) -> dict[str, Any]:
+    if int(header["version"]) > VERSIONS[header["kind"]]:
+        raise TryOnError(f"{path} was written by a newer release: upgrade to open it.")
+    return json.loads(header["settings"])
 
 
 @contextmanager

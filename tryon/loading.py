@@ -10,7 +10,7 @@ import torch
 
 from tryon import checkpoints, safety
 from tryon.backbones.lite import Lite
-from tryon.devices import default_device, fastest_dtype
+from tryon.devices import chosen_device, fastest_dtype
 from tryon.errors import TryOnError
 from tryon.oano import OANO
 from tryon.perception import Perception
@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 class FluxChoices:
     base: File = None
     adapter: File = None
-    safety_filter: bool | str | Path = True
+    safety_filter: bool | File = None
     memory: float | None = None
     quantization: str | None = None
     compile: bool = False
@@ -64,16 +64,19 @@ def load(
     if model == "flux" and weights:
         raise TryOnError("The flux model takes a base and an adapter; weights are for lite.")
 
-    where = torch.device(device or default_device())
     if model == "flux":
-        return _flux(where, dtype, oano_weights, flux)
+        return _flux(device, dtype, oano_weights, flux)
     if model == "auto":
         try:
-            _check_auto(where, flux)
-            return _flux(where, dtype, None, flux)
+            _check_auto(chosen_device(device), flux)
+            return _flux(device, dtype, None, flux)
         except TryOnError as error:
             log.warning("Using the built-in lite model. %s\n%s", error, GET_FLUX)
-    return load_lite(device, dtype, weights, oano_weights, flux.adapter if model == "lite" else None)
+    if unused := [name for name in ("memory", "compile") if getattr(flux, name)]:
+        log.warning("The lite model does not use %s: that is for flux.", " or ".join(unused))
+    lite = load_lite(device, dtype, weights, oano_weights, flux.adapter if model == "lite" else None)
+    lite.safety_filter = _filter(flux.safety_filter or False, lite.device)
+    return lite
 
 
 def load_lite(
@@ -84,7 +87,7 @@ def load_lite(
     adapter: File = None,
 ) -> TryOn:
     """On ZeroGPU the default is the CPU: lite is quick there, and visitors keep their GPU quota."""
-    where = torch.device(device or ("cpu" if os.getenv("SPACES_ZERO_GPU") else default_device()))
+    where = chosen_device(device or ("cpu" if os.getenv("SPACES_ZERO_GPU") else None))
     return _lite(Perception(Encoder.load(where, dtype or fastest_dtype(where))), weights, oano_weights, adapter)
 
 
@@ -103,17 +106,25 @@ def _lite(perception: Perception, weights: File = None, oano_weights: File = Non
     return TryOn(Lite(perception, *(Path(file) if file else None for file in (weights, adapter))), perception, oano)
 
 
-def _flux(device: torch.device, dtype: torch.dtype | None, oano_weights: File, choices: FluxChoices) -> TryOn:
+def _filter(choice: bool | File, device: torch.device) -> safety.SafetyFilter | None:
+    if choice is False:
+        return None
+    return safety.SafetyFilter.load(safety.NAME if choice is None or choice is True else choice, device)
+
+
+def _flux(
+    asked: str | torch.device | None, dtype: torch.dtype | None, oano_weights: File, choices: FluxChoices
+) -> TryOn:
     """All that is small is loaded first: it may fail, and the memory plan counts on what it leaves free."""
-    from tryon.backbones.flux.loading import assemble, read_parts
+    from tryon.backbones.flux.loading import assemble, check_machine, read_parts
     from tryon.backbones.flux.placement import Options
 
+    device = chosen_device(asked)
     options = Options(choices.memory, choices.quantization, choices.compile)
     options.check(device)
     oano = OANO.load(oano_weights, "flux") if oano_weights else None
-    choices.files.check()
-    name = safety.NAME if choices.safety_filter is True else choices.safety_filter
-    safety_filter = safety.SafetyFilter.load(name, device) if name is not False else None
+    check_machine(choices.files, asked, dtype)
+    safety_filter = _filter(choices.safety_filter, device)
     perception = Perception(Encoder.load(device, fastest_dtype(device)))
     drafter = None if oano else _lite(perception)
     dtype = dtype or (torch.bfloat16 if device.type == "cuda" else torch.float32)

@@ -1,5 +1,6 @@
 """OANO, the paper's outfit-aware noise optimisation, in its notation."""
 
+import logging
 from pathlib import Path
 
 import torch
@@ -7,9 +8,13 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from tryon import checkpoints
+from tryon.errors import TryOnError
+from tryon.fingerprints import fingerprint, same_weights
 from tryon.layers import Residual, scaled, zeroed
 
 DRAFT_SIGMA, DRAFT_RANK = 0.9, 8  # of the closed-form start
+
+log = logging.getLogger(__name__)
 
 
 class OANO(nn.Module):
@@ -57,6 +62,20 @@ class OANO(nn.Module):
         new = rearrange(x, "b (h w) (c y x) -> b c (h y) (w x)", h=x_t.shape[2] // 2, y=2, x=2)
         return new + scaled(self.residual(i_f).float(), x_t.shape[2:]) if self.residual else new
 
+    def check(self, backbone: str, weights: str) -> None:
+        """Refuse other weights than it was trained for. One that was trained with no adapter serves with any."""
+        own = weights if "+" in self.made_for else weights.partition("+")[0]
+        if self.made_for and not same_weights(self.made_for, own):
+            raise TryOnError(
+                f"This OANO was trained for the {backbone} weights {self.made_for}, and these are {weights}: "
+                "load the weights that it was trained for, or train another."
+            )
+        if self.fingerprint and self.made_for != own:
+            log.warning(
+                "This OANO's file does not say exactly which weights it was trained for, and on others it makes "
+                "results worse. `tryon train oano --oano-weights FILE` fits it to these, and records them."
+            )
+
     def save(self, path: Path, backbone: str, weights: str = "") -> None:
         checkpoints.save_weights(path, "oano", self, backbone=backbone, weights=weights, shape=self.shape)
 
@@ -65,8 +84,18 @@ class OANO(nn.Module):
         tensors, settings = checkpoints.load(path, "oano", backbone)
         module = cls(**settings["shape"])
         module.load_state_dict(tensors)
-        module.fingerprint, module.made_for = checkpoints.fingerprint(path), settings.get("weights", "")
+        module.fingerprint, module.made_for = fingerprint(path), settings.get("weights", "")
         return module.eval().requires_grad_(False)
+
+
+class Halving(OANO):
+    """Half the noise, whatever the outfit: the baseline that a trained OANO has to beat."""
+
+    def __init__(self) -> None:
+        nn.Module.__init__(self)
+
+    def forward(self, x_t: Tensor, outfit: Tensor) -> Tensor:
+        return x_t / 2
 
 
 def as_matrix(noise: Tensor) -> Tensor:

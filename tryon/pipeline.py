@@ -63,11 +63,8 @@ class TryOn:
         safety_filter: SafetyFilter | None = None,
     ) -> None:
         """With no trained `oano`, the OANO switch starts from the `drafter`'s try-on."""
-        if oano and not backbone.weights.startswith(oano.made_for):
-            raise TryOnError(
-                f"This OANO was trained for the {backbone.name} weights {oano.made_for}, and these are "
-                f"{backbone.weights}: load the weights that it was trained for, or train another."
-            )
+        if oano:
+            oano.check(backbone.name, backbone.weights)
         self.backbone, self.perception, self.device = backbone, perception, perception.device
         self.oano = oano.to(self.device) if oano else None
         self.drafter, self.safety_filter = drafter, safety_filter
@@ -84,12 +81,15 @@ class TryOn:
         oano_weights: str | Path | None = None,
         base: str | Path | None = None,
         adapter: str | Path | None = None,
-        safety_filter: bool | str | Path = True,
+        safety_filter: bool | str | Path | None = None,
         memory: float | None = None,
         quantization: str | None = None,
         compile: bool = False,
     ) -> "TryOn":
-        """`weights` is for lite, `oano_weights` and `adapter` for either model, and the other options for flux."""
+        """`weights` is for lite; `base`, `memory`, `quantization` and `compile` are for flux.
+
+        The `safety_filter` is on by default for flux, and off for lite.
+        """
         from tryon.loading import FluxChoices, load
 
         flux = FluxChoices(base, adapter, safety_filter, memory, quantization, compile)
@@ -204,7 +204,7 @@ class TryOn:
                 if not self._is_clear(request, frame, image):
                     raise TryOnError("The content filter withheld this result: try other photos, or another seed.")
         settings = backbone.name, request.instruction, request.category, steps, oano, seed
-        weights = backbone.weights, self.oano.fingerprint if oano and self.oano else None
+        weights = backbone.weights, self.oano.fingerprint if oano and self.oano else None, self.perception.weights
         yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start, *weights)
 
     @torch.inference_mode()

@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub.utils import httpx
 from PIL import Image
+from safetensors import SafetensorError
 from torch import nn
 from transformers import AutoImageProcessor, AutoModelForImageClassification
 
@@ -29,10 +31,10 @@ class SafetyFilter:
                 name, use_safetensors=True, output_loading_info=True
             )
             processor = AutoImageProcessor.from_pretrained(name, backend="pil")
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError, SafetensorError, httpx.TransportError) as error:
             raise TryOnError(
-                f"The content filter {name} could not be loaded, and FLUX does not run without it: "
-                "connect to the internet once, so that it can be fetched."
+                f"The content filter {name} could not be loaded, and the model does not run without it: connect to the "
+                f"internet once, so that it can be fetched, or mend a damaged copy: hf download {name} --force-download"
             ) from error
         if loaded["missing_keys"]:
             raise TryOnError(f"The content filter {name} lacks some of its weights, so it cannot be used.")

@@ -14,6 +14,10 @@ import torch
 from tryon import TryOn, TryOnError, loading, safety
 from tryon.backbones.flux import files
 from tryon.backbones.flux.files import ADAPTER, BASE, Files
+from tryon.cli import main
+from tryon.fingerprints import fingerprint
+from tryon.hub import model_folder
+from tryon.oano import OANO
 
 COMMIT = 40 * "a"
 ADAPTER_REPO, ADAPTER_FILE = ADAPTER.rsplit("/", 1)
@@ -24,6 +28,9 @@ class Hub(BaseHTTPRequestHandler):
         path = self.path.split("?")[0]
         repo = next((name for name in self.server.repos if f"/{name}" in path), None)
         content, token = self.server.repos.get(repo), self.headers.get("Authorization", "").removeprefix("Bearer ")
+        if path == "/xet-token":
+            access = {"Cas-Url": hub.constants.ENDPOINT, "Access-Token": "none", "Token-Expiration": 2**40}
+            return self.answer(200, b"{}", {f"X-Xet-{name}": value for name, value in access.items()})
         if repo is None:
             return self.answer(404, headers={"X-Error-Code": "RepoNotFound"})
         if repo == BASE and ("/resolve/" in path or path.endswith("auth-check")) and token != "licensed":
@@ -33,7 +40,10 @@ class Hub(BaseHTTPRequestHandler):
             if self.command == "GET":
                 self.server.fetched.append(name)
             tag = hashlib.sha1(content[name]).hexdigest()
-            return self.answer(200, content[name], {"X-Repo-Commit": COMMIT, "ETag": f'"{tag}"'})
+            headers = {"X-Repo-Commit": COMMIT, "ETag": f'"{tag}"'}
+            if self.server.xet:  # this server is then also the storage, and has nothing in it
+                headers |= {"X-Xet-Hash": 64 * "b", "X-Xet-Refresh-Route": f"{hub.constants.ENDPOINT}/xet-token"}
+            return self.answer(200, content[name], headers)
         listing = [
             {"type": "file", "path": name, "rfilename": name, "size": len(data), "oid": hashlib.sha1(data).hexdigest()}
             for name, data in content.items()
@@ -60,6 +70,7 @@ def server(mini, flux, classifier, tmp_path, monkeypatch):
     base = {p.relative_to(mini["base"]).as_posix(): p.read_bytes() for p in mini["base"].rglob("*") if p.is_file()}
     adapters = {ADAPTER_FILE: mini["adapter"].read_bytes(), "omnitry_v1_clothes.safetensors": b"another"}
     server.repos, server.fetched = {BASE: base | {"flux1-fill-dev.safetensors": b"again"}, ADAPTER_REPO: adapters}, []
+    server.xet = False
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
 
     address = f"http://127.0.0.1:{server.server_port}"
@@ -185,3 +196,66 @@ def test_a_space_fetches_flux_if_it_has_the_secret(auto, monkeypatch, caplog):
     assert "set HF_TOKEN" in caplog.text
     monkeypatch.setenv("HF_TOKEN", "licensed")
     assert auto() == "flux"
+
+
+def test_a_space_falls_back_when_a_download_through_xet_fails(auto, server, monkeypatch, tmp_path, caplog):
+    monkeypatch.setenv("SPACE_ID", "someone/try-on")
+    monkeypatch.setenv("HF_XET_CACHE", str(tmp_path / "xet"))
+    monkeypatch.setattr(hub.constants, "HF_HUB_DISABLE_XET", False)
+    server.xet = True
+    assert auto() == "lite"
+    assert f"The download of {BASE} failed" in caplog.text
+
+
+def test_without_cuda_nothing_is_downloaded_unasked(server, monkeypatch, capsys, drawings, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.version, "cuda", None)
+    with pytest.raises(TryOnError, match="needs a CUDA GPU.*this torch, which has no CUDA"):
+        TryOn.load("flux")
+    row = dict.fromkeys(["person_file_name", "garment_file_name", "target_file_name"], str(drawings[0]))
+    for split in ("train", "test"):
+        (tmp_path / split).mkdir()
+        (tmp_path / split / "metadata.jsonl").write_text(json.dumps(row | {"category": "upper"}))
+    for words in (["run", *drawings], ["eval", tmp_path], ["train", "idt", tmp_path], ["data", "noise", tmp_path]):
+        assert main([*map(str, words), "-o", str(tmp_path / "out"), "--model", "flux"]) == 1
+        assert "needs a CUDA GPU" in capsys.readouterr().err
+    assert not server.fetched
+
+
+def test_a_cpu_without_the_memory_is_refused_before_loading(server, mini, monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(available=10**5))
+    for where in ({}, mini):
+        with pytest.raises(TryOnError, match="GB of memory"):
+            TryOn.load("flux", device="cpu", **where)
+    assert not server.fetched
+
+
+@pytest.mark.parametrize("name", ["vae/diffusion_pytorch_model.safetensors", "tokenizer_2/tokenizer.json"])
+def test_a_truncated_file_is_named_with_the_command_that_mends_it(server, name):
+    path = Files().base_folder() / name
+    path.write_bytes(path.read_bytes()[:-99])
+    with pytest.raises(TryOnError, match=f"damaged.*hf download {BASE} {name} --force-download"):
+        TryOn.load("flux", device="cpu")
+
+
+def test_a_small_models_damaged_file_is_fetched_again(server):
+    server.repos["some/model"] = {"config.json": b"{}", "model.safetensors": server.repos[ADAPTER_REPO][ADAPTER_FILE]}
+    path = model_folder("some/model") / "model.safetensors"
+    whole = path.read_bytes()
+    path.write_bytes(whole[:-99])
+    assert (model_folder("some/model") / path.name).read_bytes() == whole
+    assert server.fetched == ["config.json", path.name, path.name]
+
+
+def test_an_oano_is_refused_by_another_base_of_the_same_architecture(server, flux, mini, other_base, tmp_path):
+    OANO(16, 32).save(tmp_path / "oano", "flux", flux.backbone.weights)
+    assert TryOn.load("flux", device="cpu", oano_weights=tmp_path / "oano").oano  # the same files, from the Hub
+    with pytest.raises(TryOnError, match="was trained for the flux weights"):
+        TryOn.load("flux", device="cpu", oano_weights=tmp_path / "oano", **mini | {"base": other_base})
+
+
+def test_an_oano_that_names_only_the_configuration_still_opens(flux, mini, tmp_path, caplog):
+    old = f"{fingerprint(mini['base'] / 'transformer' / 'config.json')}+{fingerprint(mini['adapter'])}"
+    OANO(16, 32).save(tmp_path / "oano", "flux", old)
+    assert TryOn(flux.backbone, flux.perception, OANO.load(tmp_path / "oano", "flux")).oano.made_for == old
+    assert "does not say exactly which weights" in caplog.text

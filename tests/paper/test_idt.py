@@ -6,6 +6,7 @@ from safetensors.torch import load_file
 from tryon import TryOn, TryOnError, checkpoints
 from tryon.backbones.flux.files import Files
 from tryon.backbones.lite import WEIGHTS, layout
+from tryon.fingerprints import fingerprint
 from tryon.training import cases, triplets
 from tryon.training.idt import IDTObjective
 from tryon.training.trainees.flux import FluxTrainee
@@ -34,7 +35,7 @@ def test_a_lora_on_lite_learns_and_loads_with_the_shipped_oano(lite_run, model, 
     assert error_of(adapted, lite_run) < 0.97 * error_of(model, lite_run)
     result = adapted(person, garment)
     assert result.oano
-    assert result.weights == f"{model.backbone.weights}+{checkpoints.fingerprint(lite_run / 'idt.safetensors')}"
+    assert result.weights == f"{model.backbone.weights}+{fingerprint(lite_run / 'idt.safetensors')}"
 
 
 def test_an_adapter_is_refused_by_other_backbones(lite_run, mini, tmp_path):

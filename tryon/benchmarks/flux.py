@@ -13,7 +13,7 @@ from PIL import Image
 from tryon import safety
 from tryon.backbones.flux import Flux
 from tryon.backbones.flux.files import Files
-from tryon.backbones.flux.loading import Parts, assemble, read_parts, unmerged
+from tryon.backbones.flux.loading import Parts, assemble, check_machine, read_parts, unmerged
 from tryon.backbones.flux.placement import GB, Options
 from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
 from tryon.devices import default_device, fastest_dtype
@@ -52,7 +52,7 @@ def table(
     for options in chosen.values():
         options.check(device)
     if files:
-        files.check()
+        check_machine(files, None)
     if memory and device.type == "cuda":
         torch.cuda.set_per_process_memory_fraction(min(1.0, (memory - CONTEXT) * GB / torch.cuda.mem_get_info()[1]))
 

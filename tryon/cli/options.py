@@ -36,13 +36,12 @@ def add_backbone_options(parser: ArgumentParser, models: tuple[str, ...] = MODEL
 def add_model_options(parser: ArgumentParser) -> None:
     add_backbone_options(parser, MODELS)
     parser.add_argument("--oano-weights", type=Path, help="a file from `tryon train oano`")
-    flux = parser.add_argument_group("flux")
-    flux.add_argument(
+    parser.add_argument(
         "--safety-filter",
         action=BooleanOptionalAction,
-        default=True,
-        help="without it, FLUX's licence requires that you review each result before anyone sees it",
+        help="default: off for lite; on for flux, whose licence otherwise requires that you review each result",
     )
+    flux = parser.add_argument_group("flux")
     add_memory_option(flux)
     flux.add_argument("--quantization", choices=QUANTIZATIONS, help="lossy: nf4 saves memory, fp8 time")
     flux.add_argument("--compile", action="store_true", help="faster after a slow first picture")
@@ -67,8 +66,12 @@ def load_trainee(args: Namespace) -> "Trainee":
     return load(args.model, _own_device(), args.weights, args.base, args.adapter, **new_lora)
 
 
-def _own_device() -> str:
+def _own_device() -> str | None:
+    """None without CUDA: the user has not asked for the CPU."""
     from tryon import processes
+    from tryon.devices import default_device
 
-    device = processes.state().device
+    device, default = processes.state().device, default_device()
+    if device.type == default.type != "cuda":
+        return None
     return "cpu" if device.type == "cpu" else str(device)

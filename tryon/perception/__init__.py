@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tryon import checkpoints
 from tryon.devices import precision
+from tryon.fingerprints import fingerprint
 from tryon.imaging import Array, Box, Size, largest_region, size_of
 from tryon.layers import signed
 from tryon.perception.cutouts import Cutout, cut_out, worn_category, worn_scores
@@ -56,10 +57,9 @@ class Subject:
 class Perception:
     def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
         self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
-        self.heads = Heads()
-        self.heads.load_state_dict(
-            checkpoints.load(weights or checkpoints.SHIPPED / "perception.safetensors", "perception")[0]
-        )
+        self.heads, weights = Heads(), weights or checkpoints.SHIPPED / "perception.safetensors"
+        self.heads.load_state_dict(checkpoints.load(weights, "perception")[0])
+        self.weights = fingerprint(weights)
         self.heads.to(self.device).eval().requires_grad_(False)
 
     def subject(self, photo: Array) -> Subject | None:

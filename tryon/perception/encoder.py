@@ -6,7 +6,7 @@ from einops import rearrange
 from torch import Tensor
 from transformers import Dinov2Model
 
-from tryon.hub import is_cached
+from tryon.hub import model_folder
 from tryon.imaging import Array
 
 NAME = "facebook/dinov2-small"
@@ -23,8 +23,8 @@ class Encoder:
     def load(cls, device: torch.device, dtype: torch.dtype) -> "Encoder":
         plain_is_faster = device.type == "cpu" and dtype == torch.bfloat16
         attention = "eager" if plain_is_faster else "sdpa"
-        options = {"dtype": dtype, "attn_implementation": attention, "local_files_only": is_cached(NAME)}
-        return cls(Dinov2Model.from_pretrained(NAME, **options), device)
+        options = {"dtype": dtype, "attn_implementation": attention}
+        return cls(Dinov2Model.from_pretrained(model_folder(NAME), **options), device)
 
     def __call__(self, picture: Array) -> tuple[Tensor, Tensor]:
         """An (H, W, 3) byte picture gives patch features (384, H/14, W/14) and the class token (384,)."""

@@ -7,6 +7,7 @@ import torch
 
 from tryon import checkpoints, processes
 from tryon.errors import TryOnError
+from tryon.fingerprints import fingerprint, of_values
 from tryon.imaging import Array
 from tryon.photos import read_pixels
 from tryon.pipeline import Prepared, TryOn
@@ -61,15 +62,21 @@ def file_name(triplet: Triplet) -> str:
     photos = triplet.person, triplet.garment, triplet.target
     if missing := [photo.name for photo in photos if not photo.is_file()]:
         raise TryOnError(f"{missing[0]} does not exist.")
-    return "-".join([*map(checkpoints.fingerprint, photos), triplet.category])
+    return "-".join([*map(fingerprint, photos), triplet.category])
+
+
+def names_of(triplets: list[Triplet]) -> list[str]:
+    """The file names of those whose photos are all there."""
+    return [file_name(t) for t in triplets if all(photo.is_file() for photo in (t.person, t.garment, t.target))]
 
 
 def encode(trainee: Trainee, triplets: list[Triplet], folder: Path) -> Cases:
-    """Cases that `folder` has already are kept."""
+    """Cases that `folder` has already are kept, if the same base and perception heads made them."""
     backbone = trainee.model.backbone.name
+    makers = of_values([trainee.model.backbone.weights.partition("+")[0], trainee.model.perception.weights])
 
     def cached(triplet: Triplet) -> Path:
-        path = folder / f"{backbone}-{file_name(triplet)}.safetensors"
+        path = folder / f"{backbone}-{makers}-{file_name(triplet)}.safetensors"
         if not path.exists():
             with torch.no_grad():
                 checkpoints.save(path, "case", trainee.case(*opened(trainee.model, triplet)), backbone=backbone)

@@ -2,25 +2,20 @@
 
 import json
 import logging
+import math
 import re
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
 import huggingface_hub as hub
-from huggingface_hub.errors import (
-    GatedRepoError,
-    HfHubHTTPError,
-    LocalEntryNotFoundError,
-    RemoteEntryNotFoundError,
-    RepositoryNotFoundError,
-)
-from huggingface_hub.utils import httpx
+import psutil
+from safetensors import safe_open
 
+from tryon.devices import how_to_get_cuda
 from tryon.errors import TryOnError
+from tryon.hub import explained, is_damaged
 
 BASE = "black-forest-labs/FLUX.1-Fill-dev"
 ADAPTER = "Kunbyte/OmniTry/omnitry_v1_unified.safetensors"
@@ -46,21 +41,32 @@ class Files:
     def on_disk(self) -> bool:
         return bool(self._local_base() and self._local_adapter())
 
-    def check(self) -> None:
-        """Raise unless all that is missing can be fetched, and has room."""
+    def has_base(self) -> bool:
+        return bool(self._local_base())
+
+    def check(self, host_bytes: int = 0) -> None:
+        """Raise unless all that is missing can be fetched, and has room.
+
+        Without a GPU, every weight also takes `host_bytes` of memory.
+        """
         missing = 0
         if not self._local_base():
             if Path(self.base).is_dir():
                 raise TryOnError(f"The base {self.base} lacks files: it needs {', '.join(MODELS + TOKENIZERS)}, whole.")
             if not HUB_ID.fullmatch(self.base):
                 raise TryOnError(f"The base {self.base} is neither a folder nor a Hub id.")
-            with _explained(self.base):
+            with explained(self.base):
                 hub.auth_check(self.base)
                 missing += _bytes_to_fetch(self.base, NEEDED)
         if self.adapter and not self._local_adapter():
             repo, name = self._hub_adapter()
-            with _explained(repo):
+            with explained(repo):
                 missing += _bytes_to_fetch(repo, [name])
+        if host_bytes and (needed := host_bytes * self._count()) > (free := psutil.virtual_memory().available):
+            raise TryOnError(
+                f"Without a CUDA GPU, FLUX needs {needed / 1e9:.0f} GB of memory, and {free / 1e9:.0f} GB are free: "
+                f"{how_to_get_cuda()}, or use the lite model."
+            )
         if missing:
             cache = Path(hub.constants.HF_HUB_CACHE)
             cache.mkdir(parents=True, exist_ok=True)
@@ -74,22 +80,34 @@ class Files:
     def transformer_config(self) -> Path:
         if folder := self._local_base():
             return folder / "transformer" / "config.json"
-        with _explained(self.base):
+        with explained(self.base):
             return Path(hub.hf_hub_download(self.base, "transformer/config.json"))
 
     def adapter_file(self) -> Path:
         if file := self._local_adapter():
             return file
         repo, name = self._hub_adapter()
-        with _explained(repo):
+        with explained(repo):
             return Path(hub.hf_hub_download(repo, name))
 
     def base_folder(self) -> Path:
-        with _explained(self.base):
+        with explained(self.base):
             return self._local_base() or Path(hub.snapshot_download(self.base, allow_patterns=NEEDED))
+
+    def _count(self) -> int:
+        """Of the base's weights. The Hub stores each in two bytes."""
+        if folder := self._local_base():
+            return sum(map(_count_in, tensor_files(folder)))
+        with explained(self.base):
+            return sum(_sizes(self.base, NEEDED).values()) // 2
 
     def _local_base(self) -> Path | None:
         folder = Path(self.base) if Path(self.base).is_dir() else _snapshot(self.base)
+        if folder and (damaged := next(filter(is_damaged, _needed_in(folder)), None)):
+            mend = "copy it again"
+            if not Path(self.base).is_dir():
+                mend = f"run `hf download {self.base} {damaged.relative_to(folder).as_posix()} --force-download`"
+            raise TryOnError(f"{damaged} is damaged or cut short: {mend}.")
         return folder if folder and _is_whole(folder) else None
 
     def _local_adapter(self) -> Path | None:
@@ -103,7 +121,7 @@ class Files:
 
     def _hub_adapter(self) -> tuple[str, str]:
         repo, name = self._split_adapter()
-        with _explained(repo):
+        with explained(repo):
             names = hub.list_repo_files(repo)
         if name and name not in names:
             raise TryOnError(f"{repo} on Hugging Face has no file {name}.")
@@ -121,6 +139,19 @@ class Files:
         if len(names) != 1:
             raise TryOnError(f"The adapter {self.adapter} holds {len(names)} .safetensors files: name the file itself.")
         return names[0]
+
+
+def tensor_files(base: Path) -> list[Path]:
+    return [path for path in _needed_in(base) if path.suffix == ".safetensors"]
+
+
+def _needed_in(base: Path) -> list[Path]:
+    return [path for pattern in NEEDED for path in base.glob(pattern) if path.is_file() and path.name[0] != "."]
+
+
+def _count_in(path: Path) -> int:
+    with safe_open(path, "pt") as file:
+        return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
 
 
 def _snapshot(repo: str) -> Path | None:
@@ -145,35 +176,9 @@ def _is_whole(base: Path) -> bool:
 
 def _bytes_to_fetch(repo: str, patterns: list[str]) -> int:
     folder = _snapshot(repo)
-    return sum(
-        file.size or 0
-        for file in hub.model_info(repo, files_metadata=True).siblings or []
-        if any(fnmatch(file.rfilename, p) for p in patterns) and not (folder and (folder / file.rfilename).exists())
-    )
+    return sum(size for name, size in _sizes(repo, patterns).items() if not (folder and (folder / name).exists()))
 
 
-@contextmanager
-def _explained(repo: str) -> Iterator[None]:
-    page, login = f"https://huggingface.co/{repo}", "run `hf auth login`, or set HF_TOKEN (on a Space, as a secret)"
-    try:
-        yield
-    except GatedRepoError as error:
-        if hub.get_token() is None:
-            raise TryOnError(
-                f"{repo} needs a Hugging Face token: accept the licence at {page}, then {login}."
-            ) from None
-        if error.response.status_code == 401:
-            raise TryOnError(f"Hugging Face refused your token: make a new one, then {login}.") from None
-        raise TryOnError(
-            f"Your Hugging Face account has not accepted the licence of {repo}: accept it at {page}, "
-            "and let your token read gated repositories."
-        ) from None
-    except (RepositoryNotFoundError, RemoteEntryNotFoundError):
-        raise TryOnError(f"{repo} is not on this machine, and Hugging Face has no such model for your token.") from None
-    except HfHubHTTPError as error:
-        status = error.response.status_code
-        raise TryOnError(f"Hugging Face answered {status} for {repo}: try again later, or {login}.") from error
-    except (ConnectionError, LocalEntryNotFoundError, httpx.TransportError) as error:
-        raise TryOnError(
-            f"Hugging Face cannot be reached to fetch {repo}: connect to the internet, and unset HF_HUB_OFFLINE."
-        ) from error
+def _sizes(repo: str, patterns: list[str]) -> dict[str, int]:
+    files = hub.model_info(repo, files_metadata=True).siblings or []
+    return {file.rfilename: file.size or 0 for file in files if any(fnmatch(file.rfilename, p) for p in patterns)}

@@ -1,6 +1,7 @@
 """From FLUX's files to a backbone on its device."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import torch
 from diffusers import AutoencoderKL, FluxTransformer2DModel
@@ -9,11 +10,13 @@ from transformers import CLIPTextModel, T5EncoderModel
 from tryon import checkpoints
 from tryon.backbones.flux import Flux
 from tryon.backbones.flux.adapter import Adapter, Switch, attach, merge, read_adapter
-from tryon.backbones.flux.files import Files
+from tryon.backbones.flux.files import Files, tensor_files
 from tryon.backbones.flux.placement import Options, move_all_but, place
 from tryon.backbones.flux.streams import Streams
 from tryon.backbones.flux.text import TextEncoder, Tokenize, tokenizers_in
+from tryon.devices import chosen_device, how_to_get_cuda
 from tryon.errors import TryOnError
+from tryon.fingerprints import fingerprint, of_files
 
 
 @dataclass(frozen=True)
@@ -28,18 +31,27 @@ class Parts:
     clean_garment: bool = False
 
 
+def check_machine(files: Files, device: str | torch.device | None, dtype: torch.dtype | None = None) -> None:
+    """Raise unless this machine can fetch and hold the model. Without CUDA, only a `device` asks for the download."""
+    on_cuda = chosen_device(device).type == "cuda"
+    if not (on_cuda or device or Path(files.base).is_dir() or files.has_base()):
+        raise TryOnError(f"FLUX needs a CUDA GPU, and none is in use: {how_to_get_cuda()}, or use the lite model.")
+    files.check(0 if on_cuda else (dtype or torch.float32).itemsize)
+
+
 def read_parts(files: Files, dtype: torch.dtype) -> Parts:
     """In host memory. The adapter is checked against a weightless model before the base's weights are fetched."""
     with torch.device("meta"):
         weightless = FluxTransformer2DModel.from_config(FluxTransformer2DModel.load_config(files.transformer_config()))
     if weightless.config.in_channels != 384:
         raise TryOnError(f"The base {files.base} is not a FLUX Fill model.")
-    adapter, weights, settings = {}, checkpoints.fingerprint(files.transformer_config()), {}
+    adapter, adapted, settings = {}, "", {}
     if files.adapter:
         path = files.adapter_file()
         adapter, settings = read_adapter(path, weightless), checkpoints.settings_of(path)
-        weights += f"+{checkpoints.fingerprint(path)}"
+        adapted = f"+{fingerprint(path)}"
     base = files.base_folder()
+    weights = f"{fingerprint(files.transformer_config())}.{of_files(base, tensor_files(base))}{adapted}"
     classes = {
         "transformer": FluxTransformer2DModel,
         "vae": AutoencoderKL,

@@ -22,6 +22,7 @@ from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.devices import precision
+from tryon.fingerprints import fingerprint
 from tryon.imaging import Array, mix, resize, together
 from tryon.instruction import build_instruction
 from tryon.layers import scaled
@@ -60,10 +61,10 @@ class Lite:
     def __init__(self, perception: Perception, weights: Path | None = None, adapter: Path | None = None) -> None:
         self.perception, self.device, self.dtype = perception, perception.device, perception.dtype
         self.network, self.categories = DressingNetwork.load(weights or WEIGHTS)
-        self.weights = checkpoints.fingerprint(weights or WEIGHTS)
+        self.weights = fingerprint(weights or WEIGHTS)
         if adapter:
             merge_adapter(self.network, read_adapter(adapter, self.weights))
-            self.weights += f"+{checkpoints.fingerprint(adapter)}"
+            self.weights += f"+{fingerprint(adapter)}"
         self.network.to(self.device, self.dtype)
         self.placement = f"on the {'CPU' if self.device.type == 'cpu' else 'GPU'}"
         self.text = TextEncoder(self.device)

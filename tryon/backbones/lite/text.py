@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from transformers import AutoTokenizer, T5EncoderModel
 
-from tryon.hub import is_cached
+from tryon.hub import model_folder
 
 NAME = "google-t5/t5-small"
 WIDTH = 512
@@ -14,9 +14,9 @@ WIDTH = 512
 
 class TextEncoder:
     def __init__(self, device: torch.device) -> None:
-        self.device, cached = device, is_cached(NAME, "tokenizer.json", "tokenizer_config.json")
-        self.tokenizer = AutoTokenizer.from_pretrained(NAME, local_files_only=cached)
-        self.model = T5EncoderModel.from_pretrained(NAME, local_files_only=cached).to(device).requires_grad_(False)
+        self.device, folder = device, model_folder(NAME, "tokenizer.json", "tokenizer_config.json")
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.model = T5EncoderModel.from_pretrained(folder).to(device).requires_grad_(False)
         self.one = lru_cache(8)(lambda instruction: self([instruction]))  # without a prompt there are only three
 
     def __call__(self, instructions: list[str]) -> dict[str, Tensor]:

@@ -25,7 +25,6 @@ class FluxTrainee:
 
     def __init__(self, files: Files, device: torch.device, rank: int, clean_garment: bool | None = None) -> None:
         """With no adapter in `files`, a new one of that `rank`. `clean_garment` defaults to what the adapter says."""
-        files.check()
         parts = read_parts(files, fastest_dtype(device) if device.type == "cuda" else torch.float32)
         clean_garment = parts.clean_garment if clean_garment is None else clean_garment
         parts = replace(

@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-import torch
-
+from tryon.devices import chosen_device
 from tryon.errors import TryOnError
 from tryon.pipeline import TryOn
 from tryon.training.trainees import Trainee
@@ -12,7 +11,7 @@ from tryon.training.trainees.lite import LiteTrainee
 
 def load(
     model: str,
-    device: str,
+    device: str | None,
     weights: Path | None,
     base: str | None,
     adapter: str | None,
@@ -29,7 +28,9 @@ def load(
         raise TryOnError("The flux model takes a base and an adapter; weights are for lite.")
     from tryon.backbones.flux.adapter import RANK
     from tryon.backbones.flux.files import ADAPTER, BASE, Files
+    from tryon.backbones.flux.loading import check_machine
     from tryon.training.trainees.flux import FluxTrainee
 
     files = Files(base or BASE, adapter or ("" if rank else ADAPTER))
-    return FluxTrainee(files, torch.device(device), rank or RANK, clean_garment)
+    check_machine(files, device)
+    return FluxTrainee(files, chosen_device(device), rank or RANK, clean_garment)
