@@ -1,6 +1,9 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import save_file
 from torch import nn
 
 from tryon import TryOnError, checkpoints
@@ -91,3 +94,55 @@ def test_a_kill_while_saving_leaves_the_last_checkpoint(tmp_path, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         checkpoints.save(tmp_path / "a.safetensors", "lite", {"x": torch.zeros(1)})
     assert checkpoints.load(tmp_path / "a.safetensors", "lite")[0]["x"] == 1
+
+
+SHORT = Plan(steps=2, batch_size=2)
+
+
+@pytest.mark.parametrize(
+    ("plan", "data", "cause"),
+    [
+        (replace(SHORT, learning_rate=0.5), "a", "learning rate was 0.001, and is now 0.5"),
+        (replace(SHORT, steps=4, seed=1), "a", "seed was 0"),
+        (replace(SHORT, steps=4, batch_size=3), "a", "batch was 2"),
+        (replace(SHORT, steps=1), "a", "has done 2 steps"),
+        (SHORT, "b", "data was a"),
+    ],
+)
+def test_another_run_is_not_resumed(tmp_path, plan, data, cause):
+    weights = train(Negate(), SHORT, tmp_path, {"data": "a"})
+    before = weights.read_bytes()
+    with pytest.raises(TryOnError, match=cause):
+        train(Negate(), plan, tmp_path, {"data": data})
+    assert train(Negate(), SHORT, tmp_path, {"data": "a"}).read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["toy.safetensors", "toy-state.safetensors", "toy-000002.png"])
+def test_a_file_from_elsewhere_is_not_replaced(tmp_path, name):
+    checkpoints.save(tmp_path / name, "lite", {"x": torch.ones(1)})
+    with pytest.raises(TryOnError, match=f"{name} is in the way"):
+        train(Negate(), SHORT, tmp_path)
+    assert checkpoints.load(tmp_path / name, "lite")[0].keys() == {"x"}
+
+
+def test_a_kill_between_the_state_and_the_weights_loses_nothing(tmp_path):
+    weights = train(Negate(), SHORT, tmp_path)
+    earlier = weights.read_bytes()
+    expected, _ = checkpoints.load(train(Negate(), replace(SHORT, steps=4), tmp_path), "lite")
+    weights.unlink()  # `expected` is mapped from this file
+    weights.write_bytes(earlier)
+    found, _ = checkpoints.load(train(Negate(), replace(SHORT, steps=4), tmp_path), "lite")
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)
+
+
+def test_a_state_of_version_1_resumes_unless_its_weights_name_another_backbone(tmp_path):
+    with pytest.raises(KeyboardInterrupt):
+        train(Negate(batches=15), PLAN, tmp_path)
+    state, resumed = tmp_path / "toy-state.safetensors", Negate()
+    tensors = {name: tensor.clone() for name, tensor in checkpoints.load(state, "training state")[0].items()}
+    save_file(tensors, state, {"kind": "training state", "version": "1", "settings": '{"step": 10}'})
+    checkpoints.save(tmp_path / "toy.safetensors", "adapter", {}, weights="abc")
+    with pytest.raises(TryOnError, match="weights was abc"):
+        train(resumed, PLAN, tmp_path, {"weights": "def"})
+    train(resumed, PLAN, tmp_path, {"weights": "abc"})
+    assert len(resumed.seen) == 20

@@ -23,6 +23,14 @@ def is_main() -> bool:
     return state().is_main_process
 
 
+def once(work: Callable[[], object]) -> None:
+    """The main process does it, after all have seen the files as they were, and before any goes on."""
+    state().wait_for_everyone()
+    if is_main():
+        work()
+    state().wait_for_everyone()
+
+
 def each(items: Sequence[Item], work: Callable[[Item], Made], label: str, name: Callable[[Item], object]) -> list[Made]:
     """Every process gets all the results, in order. A refused item is named on standard error, and left out."""
     own, made = range(state().process_index, len(items), state().num_processes), []

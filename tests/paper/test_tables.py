@@ -77,7 +77,7 @@ def test_two_processes_give_one_processs_triplets_and_tables(
     for split in ("train", "test"):
         ours, theirs = ((folder / split / "metadata.jsonl").read_text() for folder in (tmp_path / "set", flux_triplets))
         assert ours == theirs
-    assert checkpoints.load(tmp_path / "idt-state.safetensors", "training state")[1] == {"step": 2}
+    assert checkpoints.load(tmp_path / "idt-state.safetensors", "training state")[1]["step"] == 2
     command(*commands[2], "-o", tmp_path / "one")
     one, two = (json.loads((tmp_path / name / "scores.json").read_text()) for name in ("one", "two"))
     assert two == pytest.approx(one, rel=0.02)

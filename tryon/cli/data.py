@@ -33,7 +33,9 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     options.add_backbone_options(parser)
 
     for name, parser in sets.choices.items():
-        parser.add_argument("-o", "--out", type=Path, required=True, help="a folder; what is already in it is kept")
+        parser.add_argument(
+            "-o", "--out", type=Path, required=True, help="a folder; what still fits the inputs is kept"
+        )
         if name in ("triplets", "noise"):
             parser.add_argument("--limit", type=positive, help="use only the first so many")
 
@@ -55,8 +57,8 @@ def make_triplets(args: Namespace) -> None:
     settings = Settings(steps=args.steps, oano=args.oano, seed=args.seed, guidance=args.guidance)
     from tryon.training import catalogues, triplets
 
-    outfits = catalogues.outfits_in(args.catalogues)[: args.limit]
-    if counts := triplets.build(options.load_model(args, shared=True), outfits, args.out, settings):
+    outfits = catalogues.outfits_in(args.catalogues)
+    if counts := triplets.build(options.load_model(args, shared=True), outfits, args.out, settings, args.limit):
         if not any(counts.values()):
             raise TryOnError("No triplet could be made.")
         print(f"{args.out}: {counts['train']} training and {counts['test']} test triplets")
@@ -66,8 +68,8 @@ def make_noise_pairs(args: Namespace) -> None:
     from tryon import processes
     from tryon.training import noise_pairs, triplets
 
-    chosen = triplets.read(args.triplets, "train")[: args.limit]
-    if not (kept := noise_pairs.build(options.load_trainee(args), chosen, args.out, args.seeds)):
+    chosen = triplets.read(args.triplets, "train")
+    if not (kept := noise_pairs.build(options.load_trainee(args), chosen, args.out, args.seeds, args.limit)):
         raise TryOnError("No noise pair could be made.")
     if processes.is_main():
         print(f"{args.out}: the quality filter kept {sum(kept)} of {len(kept)} pairs")

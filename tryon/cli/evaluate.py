@@ -14,9 +14,10 @@ from tryon.settings import MAX_STEPS, MIN_STEPS, Settings
 if TYPE_CHECKING:
     from tryon.evaluation.ablations import Ablations
     from tryon.pipeline import TryOn
+    from tryon.training.sources import Sources
 
 PARTS = ("swaps", "street", "prompts", "categories")
-CLOSED_FORM = "closed-form"
+CLOSED_FORM, HALVED = "closed-form", "halved"
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -28,7 +29,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     group = parser.add_argument_group("the paper's tables")
     group.add_argument("--steps", type=int, nargs="+", help="three or more also give a plot; default: 6 12 30, or 6 30")
     group.add_argument("--metrics", nargs="+", default=[], choices=("ssim", "lpips", "fid", "kid"), help="add these")
-    group.add_argument("--starts", nargs="+", default=[], help=f"add other OANO files, or {CLOSED_FORM}")
+    group.add_argument("--starts", nargs="+", default=[], help=f"add other OANO files, {CLOSED_FORM} or {HALVED}")
     group = parser.add_argument_group("for a folder of photos")
     group.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     group.add_argument("--paired", action="store_true", help="add the paper's tables, from the swaps")
@@ -38,8 +39,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
 def evaluate(args: Namespace) -> None:
     for steps in args.steps or []:
         Settings(steps=steps)
-    from tryon import processes
-    from tryon.evaluation import report, steering, street, swaps
+    from tryon.evaluation import outputs
     from tryon.training import triplets
     from tryon.training.sources import Sources
 
@@ -49,36 +49,56 @@ def evaluate(args: Namespace) -> None:
         raise TryOnError('The plot needs another package: pip install "fdm-tryon[eval]", or give --steps 6 30.')
     sources = Sources(args.data, "val")
     cases: list[Any] = (triplets.read(args.data, "test") if is_set else sources.pairs())[: args.limit]
+    outputs.check(args.out)
     model = options.load_model(args, shared=True)
     wanted = is_set or (args.paired and "swaps" in args.parts)
     ablations = _ablations(model, args, steps) if wanted else None
-    scores: dict[str, float] = {}
-    args.out.mkdir(parents=True, exist_ok=True)
-    scored = ablations.of_triplets(cases) if ablations and is_set else []
-    if not is_set:
-        if "swaps" in args.parts:
-            scores, scored = swaps.evaluate(model, cases, args.out, ablations)
-        parts = {
-            "street": lambda: street.evaluate(model, sources, args.out, args.limit),
-            "prompts": lambda: steering.evaluate(model, cases, args.out),
-            "categories": lambda: street.categories(model, sources, args.limit),
-        }
-        scores |= {name: score for part in parts if part in args.parts for name, score in parts[part]().items()}
-    if not processes.is_main():
-        return
-    if ablations:
-        summary = report.write(scored, ablations, args.out)
-        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in summary.items()}
-        if len(steps) > 2:
-            report.plot(summary, ablations.variants, args.out / "steps.png")
-    (args.out / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    with outputs.staged(args.out) as folder:
+        scores = _score(model, ablations, cases, None if is_set else sources, args, folder)
     for name, score in scores.items():
         print(f"{name}: {score:.4g}")
 
 
+def _score(
+    model: "TryOn",
+    ablations: "Ablations | None",
+    cases: list[Any],
+    sources: "Sources | None",
+    args: Namespace,
+    folder: Path,
+) -> dict[str, float]:
+    """With no `sources`, the cases are triplets. Only the main process writes, and gets the scores."""
+    from tryon import processes
+    from tryon.evaluation import report, steering, street, swaps
+
+    scores: dict[str, float] = {}
+    scored = ablations.of_triplets(cases) if ablations and not sources else []
+    if sources:
+        if "swaps" in args.parts:
+            scores, scored = swaps.evaluate(model, cases, folder, ablations)
+        parts = {
+            "street": lambda: street.evaluate(model, sources, folder, args.limit),
+            "prompts": lambda: steering.evaluate(model, cases, folder),
+            "categories": lambda: street.categories(model, sources, args.limit),
+        }
+        scores |= {name: score for part in parts if part in args.parts for name, score in parts[part]().items()}
+    if not processes.is_main():
+        return {}
+    if ablations:
+        summary = report.write(scored, ablations, folder)
+        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in summary.items()}
+        if len({variant.steps for variant in ablations.variants}) > 2:
+            report.plot(summary, ablations.variants, folder / "steps.png")
+    (folder / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
+    return scores
+
+
 def _ablations(model: "TryOn", args: Namespace, steps: set[int]) -> "Ablations":
     from tryon.evaluation.ablations import Ablations
-    from tryon.oano import OANO
+    from tryon.oano import OANO, Halving
 
-    starts = {name: None if name == CLOSED_FORM else OANO.load(name, model.backbone.name) for name in args.starts}
+    built_in = {CLOSED_FORM: None, HALVED: Halving()}
+    starts = {
+        name: built_in[name] if name in built_in else OANO.load(name, model.backbone.name) for name in args.starts
+    }
     return Ablations(model, steps, starts, args.metrics)

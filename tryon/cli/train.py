@@ -1,12 +1,15 @@
 """`tryon train`."""
 
 from argparse import BooleanOptionalAction, Namespace, _SubParsersAction
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tryon.cli import options
 from tryon.cli.options import TRIPLETS, positive
 from tryon.errors import TryOnError
+from tryon.fingerprints import fingerprint, of_files, of_values
+from tryon.storage import check_no_input
 
 if TYPE_CHECKING:
     from tryon.training.cases import Source
@@ -68,15 +71,23 @@ def train(args: Namespace) -> None:
     from tryon.training import loop
 
     torch.manual_seed(args.seed)
-    objective, recipe, most = _adapting(args) if args.target in ("idt", "oano") else _from_scratch(args)
-    steps, size, rate = args.steps or recipe[0], args.batch_size or recipe[1], args.learning_rate or recipe[2]
-    plan = loop.Plan(steps, size, rate, args.save_every, args.seed, args.compile, min(args.pass_size or size, most))
-    weights = loop.train(objective, plan, args.out)
+    job = _adapting(args) if args.target in ("idt", "oano") else _from_scratch(args)
+    steps, size, rate = job.recipe
+    steps, size, rate = args.steps or steps, args.batch_size or size, args.learning_rate or rate
+    plan = loop.Plan(steps, size, rate, args.save_every, args.seed, args.compile, min(args.pass_size or size, job.most))
+    run = loop.checked_run(args.target, plan, args.out, job.inputs)  # before the cases are encoded, which is slow
+    starts = (getattr(args, name, None) for name in ("weights", "adapter", "oano_weights"))
+    check_no_input([run.weights], [Path(start) for start in starts if start])
+    weights = loop.train(job.objective(), plan, args.out, job.inputs)
     if processes.is_main():
         print(weights)
 
 
-Job = tuple["Objective", tuple[int, int, float], int]  # with its recipe, and the largest pass that it takes
+class Job(NamedTuple):
+    objective: Callable[[], "Objective"]
+    recipe: tuple[int, int, float]
+    inputs: dict[str, object]  # what the run records, beside its plan
+    most: int = 2**16  # the largest pass that it takes
 
 
 def _from_scratch(args: Namespace) -> Job:
@@ -86,10 +97,12 @@ def _from_scratch(args: Namespace) -> Job:
     from tryon.training.perception import data
     from tryon.training.perception.objective import PerceptionObjective
 
+    inputs: dict[str, object] = {"data": _fingerprint_of_set(args.data)}
     if args.target == "perception":
-        return PerceptionObjective(data.read(args.data)), RECIPES["perception"], 2**16
+        return Job(lambda: PerceptionObjective(data.read(args.data)), RECIPES["perception"], inputs)
     network = DressingNetwork.load(args.weights)[0].requires_grad_() if args.weights else DressingNetwork()
-    return LiteObjective(Examples(args.data), network), RECIPES["lite"], 2**16
+    inputs["start"] = args.weights and fingerprint(args.weights)
+    return Job(lambda: LiteObjective(Examples(args.data), network), RECIPES["lite"], inputs)
 
 
 def _adapting(args: Namespace) -> Job:
@@ -110,12 +123,25 @@ def _adapting(args: Namespace) -> Job:
     trainee: Trainee = options.load_trainee(args)
     if args.model == "flux" if args.checkpointing is None else args.checkpointing:
         trainee.recompute_blocks()
+    inputs: dict[str, object] = {
+        "backbone": args.model,
+        "weights": trainee.model.backbone.weights,
+        "data": of_values(sorted(cases.names_of(chosen))) if chosen else _fingerprint_of_set(args.data),
+        "perception": trainee.model.perception.weights if chosen else None,
+    }
+
+    def encoded() -> "Source":
+        return cases.encode(trainee, chosen, args.out / "cases")
+
     if args.target == "idt":
         recipe = shared(*FLUX_IDT) if args.model == "flux" else RECIPES["idt"]
-        return IDTObjective(trainee, cases.encode(trainee, chosen, args.out / "cases")), recipe, trainee.pass_size
+        inputs |= trainee.adapter_settings | {"rank": None if args.adapter else args.rank, "start": None}
+        if args.adapter and args.model == "lite":  # flux's is a part of its weights
+            inputs["start"] = fingerprint(args.adapter)
+        return Job(lambda: IDTObjective(trainee, encoded()), recipe, inputs, trainee.pass_size)
 
     on_pairs, recipe = has_pairs and args.loss != "sampler", RECIPES["oano"]
-    source: Source
+    source: Source | None = None
     if has_pairs:
         source = pairs = noise_pairs.read(args.data, trainee.model, on_pairs)
         if on_pairs:
@@ -124,7 +150,19 @@ def _adapting(args: Namespace) -> Job:
         from tryon.training.lite.examples import Examples
 
         source = Examples(args.data)
-    else:
-        source = cases.encode(trainee, chosen, args.out / "cases")
     start = OANO.load(args.oano_weights, args.model) if args.oano_weights else None
-    return OANOObjective(trainee, source, on_pairs, start, not args.svd_only), recipe, trainee.pass_size
+    inputs |= {"loss": "pairs" if on_pairs else "sampler", "svd_only": args.svd_only}
+    inputs["start"] = start.fingerprint if start else None
+
+    def objective() -> "Objective":
+        return OANOObjective(trainee, source or encoded(), on_pairs, start, not args.svd_only)
+
+    return Job(objective, recipe, inputs, trainee.pass_size)
+
+
+def _fingerprint_of_set(folder: Path) -> str:
+    """Of its tables or noise pairs alone, since a run may share the folder."""
+    from tryon.checkpoints import kind_of
+
+    files = [path for path in folder.glob("*.safetensors") if kind_of(path) in ("training set", "noise pair")]
+    return of_files(folder, files)

@@ -15,11 +15,22 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Outfit:
-    name: str  # no other outfit's
+    catalogue: str  # the names of its folder and of that one's parent
+    stem: str
     who: str  # shared by the photos of one person, such as 00006_00 and 00006_01
     photo: Path
     garment: Path
     category: str
+
+    @property
+    def name(self) -> str:
+        """No other outfit's."""
+        return f"{self.catalogue}-{self.stem}"
+
+    @property
+    def sources(self) -> dict[str, Path]:
+        """Its files, by their roles in a triplet."""
+        return {"target": self.photo, "garment": self.garment}
 
 
 def outfits_in(roots: Sequence[Path]) -> list[Outfit]:
@@ -47,7 +58,7 @@ def _outfits(folder: Path) -> Iterator[Outfit]:
     for stem, photo in people.items():
         if stem in garments:
             who = stem if folder.name in DRESS_CODE else stem.rsplit("_", 1)[0] if stem[0].isdigit() else stem
-            name = f"{folder.parent.name}-{folder.name}-{stem}"
-            yield Outfit(name, who, photo, garments[stem], DRESS_CODE.get(folder.name, "upper"))
+            catalogue = f"{folder.parent.name}-{folder.name}"
+            yield Outfit(catalogue, stem, who, photo, garments[stem], DRESS_CODE.get(folder.name, "upper"))
         else:
             log.warning("Skipped %s: it has no garment photo.", photo)

@@ -2,8 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -14,10 +16,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from tryon import checkpoints, processes
+from tryon import processes
 from tryon.devices import fastest_dtype, precision
 from tryon.errors import TryOnError
+from tryon.storage import replacing
 from tryon.training.optimisers import optimiser_state, optimisers_for, restore_optimisers
+from tryon.training.runs import Run
 from tryon.training.tables import Table
 
 
@@ -60,16 +64,32 @@ class Plan:
         return self.learning_rate * min((step + 1) / min(100, self.steps), 1, (1 - step / self.steps) / 0.4)
 
 
-def train(objective: Objective, plan: Plan, folder: Path) -> Path:
-    """Train, or go on from the state in `folder`. Returns the path of the exported weights."""
+def checked_run(name: str, plan: Plan, folder: Path, inputs: Mapping[str, object]) -> Run:
+    """The size of a pass, compiling and the time between checkpoints may change: they do not decide the weights."""
+    batch = plan.batch_size * processes.state().num_processes
+    settings = {"whole_batch": batch, "learning_rate": plan.learning_rate, "seed": plan.seed}
+    run = Run(folder, name, plan.steps, {**inputs, **settings})
+    run.check()
+    return run
+
+
+def train(objective: Objective, plan: Plan, folder: Path, inputs: Mapping[str, object] | None = None) -> Path:
+    """Train, or go on from the state in `folder` if it had the same `inputs`. Returns the path of the weights."""
     sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a clean garment leaves its last layers idle
     accelerator = Accelerator(cpu=processes.state().device.type == "cpu", kwargs_handlers=[sharing])
-    weights, state = folder / f"{objective.name}.safetensors", folder / f"{objective.name}-state.safetensors"
+    run = checked_run(objective.name, plan, folder, inputs or {})
     model = objective.model.to(accelerator.device)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
     both = nn.ModuleDict({"model": model, "average": average})
     optimisers = optimisers_for(model)
-    start = _resume(state, both, optimisers) if state.exists() else 0
+    start = _resume(run, both, optimisers) if run.state.exists() else 0
+    accelerator.wait_for_everyone()
+
+    def save(step: int) -> None:
+        run.save(step, both.state_dict() | optimiser_state(optimisers), partial(objective.export, average.module))
+
+    if start == plan.steps and accelerator.is_main_process and not run.has_weights():
+        save(start)
     if plan.compile:
         objective.compile(dynamic=False)
     losses_of = accelerator.prepare(objective)
@@ -101,14 +121,14 @@ def train(objective: Objective, plan: Plan, folder: Path) -> Path:
 
         done = step + 1
         if accelerator.is_main_process and (done % plan.save_every == 0 or done == plan.steps):
-            objective.export(average.module, weights)  # first, so that a run which counts as done has its weights
-            checkpoints.save(state, "training state", both.state_dict() | optimiser_state(optimisers), step=done)
+            save(done)
             with torch.no_grad():
                 sheet, scores = objective.review(average.module.eval())
-            sheet.save(folder / f"{objective.name}-{done:06}.png")
+            with replacing(run.sheet(done)) as file:
+                sheet.save(file, "PNG")
             progress.write(f"step {done}, held out: " + ", ".join(f"{k} {v:.4f}" for k, v in scores.items()))
     accelerator.wait_for_everyone()
-    return weights
+    return run.weights
 
 
 def _fastest_attention(device: torch.device) -> AbstractContextManager[object]:
@@ -119,10 +139,12 @@ def _fastest_attention(device: torch.device) -> AbstractContextManager[object]:
     return sdpa_kernel(SDPBackend.MATH)
 
 
-def _resume(path: Path, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
-    tensors, settings = checkpoints.load(path, "training state")
+def _resume(run: Run, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
+    tensors, step = run.resumed()
     if any(name not in tensors or tensors[name].shape != own.shape for name, own in modules.state_dict().items()):
-        raise TryOnError(f"{path} is the state of a run with another model or shape: choose another output folder.")
+        raise TryOnError(
+            f"{run.state} is the state of a run with another model or shape: choose another output folder."
+        )
     modules.load_state_dict({name: tensors[name] for name in modules.state_dict()})
     restore_optimisers(optimisers, tensors)
-    return int(settings["step"])
+    return step

@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +11,11 @@ from torch import Tensor
 from tryon import checkpoints, processes
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import Seen, paired_distance
+from tryon.fingerprints import differences, same_weights
 from tryon.pipeline import Prepared, TryOn
 from tryon.sampler import invert, sample, seeded_noise
 from tryon.settings import MAX_SEED, MIN_STEPS
+from tryon.storage import delete
 from tryon.training import cases
 from tryon.training.cases import Cases
 from tryon.training.trainees import Trainee
@@ -22,9 +25,13 @@ KIND = "noise pair"
 UNDONE = 3  # of the sampler's six steps
 
 
-def build(trainee: Trainee, triplets: list[Triplet], folder: Path, seeds: int = 1) -> list[bool]:
-    """Make the pairs that `folder` lacks. Returns whether the quality filter kept each."""
+def build(
+    trainee: Trainee, triplets: list[Triplet], folder: Path, seeds: int = 1, limit: int | None = None
+) -> list[bool]:
+    """Make the pairs that `folder` lacks, or has from triplets that changed. Returns whether the filter kept each."""
     model = trainee.model
+    stale = _stale(folder, triplets, model)
+    processes.once(lambda: delete(stale))
 
     def make(triplet: Triplet) -> list[bool]:
         name = cases.file_name(triplet)
@@ -45,7 +52,9 @@ def build(trainee: Trainee, triplets: list[Triplet], folder: Path, seeds: int = 
         return [_checked(path, model)["kept"] for path in paths]
 
     with torch.no_grad():
-        return [kept for some in processes.each(triplets, make, "noise pairs", lambda t: t.name) for kept in some]
+        return [
+            kept for some in processes.each(triplets[:limit], make, "noise pairs", lambda t: t.name) for kept in some
+        ]
 
 
 def is_set(folder: Path) -> bool:
@@ -77,17 +86,32 @@ def _distance(model: TryOn, prepared: Prepared, noise: Tensor, real: Seen) -> fl
     return paired_distance(real, Seen.of(np.array(picture), model.perception), prepared.request.category)
 
 
+def _stale(folder: Path, triplets: list[Triplet], model: TryOn) -> list[Path]:
+    """Pairs whose triplet now has other photos. Training reads the whole folder, so another set's are refused."""
+    pairs = {path: _checked(path, model)["triplet"] for path in sorted(folder.glob("*.safetensors"))}
+    contents, names = set(cases.names_of(triplets) if pairs else []), {triplet.name for triplet in triplets}
+    stale = [path for path in pairs if path.stem.rpartition("-")[0] not in contents]
+    if other := next((path for path in stale if pairs[path] not in names), None):
+        raise TryOnError(
+            f"{other} is a pair for the triplet {pairs[other]}, which this set does not have: "
+            "delete it, or choose another output folder."
+        )
+    return stale
+
+
 def _made_by(model: TryOn) -> dict[str, str]:
-    return {"backbone": model.backbone.name, "weights": model.backbone.weights}
+    return {"backbone": model.backbone.name, "weights": model.backbone.weights, "perception": model.perception.weights}
 
 
-def _checked(path: Path, model: TryOn) -> dict[str, bool]:
+def _checked(path: Path, model: TryOn) -> dict[str, Any]:
     settings = checkpoints.settings_of(path)
     if "kept" not in settings:
         raise TryOnError(f"{path} is not a noise pair: keep a set in a folder of its own.")
-    if not _made_by(model).items() <= settings.items():
+    if not same_weights(settings["weights"], model.backbone.weights):
         raise TryOnError(
             f"{path} is a noise pair for the {settings['backbone']} weights {settings['weights']}, and these are "
             f"{model.backbone.name}'s {model.backbone.weights}: load those, or make new pairs in another folder."
         )
+    if changes := differences(settings, _made_by(model)):
+        raise TryOnError(f"{path} was made by another model ({changes}): make new pairs in another folder.")
     return settings

@@ -1,5 +1,6 @@
 """Training sets: named tensors with one row for each picture, cached on disk."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -10,14 +11,40 @@ from tqdm import tqdm
 
 from tryon import checkpoints
 from tryon.errors import TryOnError
+from tryon.fingerprints import of_files
 from tryon.imaging import Array
+from tryon.perception import Perception
+from tryon.photos import files_under
+from tryon.storage import check_own, delete
 
+KIND = "training set"
+READ = ("viton-hd/train", "viton-hd/keypoints.json", "street", "home-garments")  # within the folder of photos
+Origin = dict[str, str]
 Table = dict[str, Tensor]
 Row = Mapping[str, Array | Tensor]
 Rows = Callable[[], Iterable[Row]]
 
+log = logging.getLogger(__name__)
 
-def cached(path: Path, rows: Rows, needed: bool = True) -> Table:
+
+def origin(name: str, photos: Path, perception: Perception) -> Origin:
+    """What the set of this `name` is made from: the photos that training reads, and the heads that label them."""
+    files = [path for part in READ for path in (photos / part, *files_under(photos / part)) if path.is_file()]
+    if not files:
+        raise TryOnError(f"{photos} has no photos: it needs the layout that docs/training.md shows.")
+    return {"set": name, "photos": of_files(photos, files), "perception": perception.weights}
+
+
+def discard_stale(paths: list[Path], made_from: Origin) -> None:
+    """Of a set's tables, those made from anything else go, all at once, since each refers to the others' rows."""
+    check_own(paths, lambda path: checkpoints.kind_of(path) == KIND, f"data {made_from['set']}")
+    stale = [path for path in paths if path.exists() and not _is_from(path, made_from)]
+    if stale:
+        log.warning("Making %d tables again: they do not record these photos and perception heads.", len(stale))
+    delete(stale)
+
+
+def cached(path: Path, rows: Rows, made_from: Origin, needed: bool = True) -> Table:
     """The table at `path`, made from `rows` first if it is not there yet. One that is not `needed` may be empty."""
     if not path.exists():
         made = [dict(row) for row in tqdm(rows(), path.stem, unit=" rows")]
@@ -25,12 +52,12 @@ def cached(path: Path, rows: Rows, needed: bool = True) -> Table:
             return {}
         if not made:
             raise TryOnError(f"No usable photo was found for the {path.stem} table.")
-        checkpoints.save(path, "training set", stacked(made))
+        checkpoints.save(path, KIND, stacked(made), **made_from)
     return read(path)
 
 
 def read(path: Path) -> Table:
-    return checkpoints.load(path, "training set")[0]
+    return checkpoints.load(path, KIND)[0]
 
 
 def stacked(rows: list[dict[str, Array | Tensor]]) -> Table:
@@ -53,6 +80,10 @@ def length(table: Table) -> int:
 
 def draw(table: Table, count: int) -> Table:
     return take(table, torch.randint(length(table), (count,)))
+
+
+def _is_from(path: Path, made_from: Origin) -> bool:
+    return checkpoints.kind_of(path) == KIND and checkpoints.settings_of(path) == made_from
 
 
 def _tensor(value: Array | Tensor) -> Tensor:

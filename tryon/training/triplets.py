@@ -4,6 +4,7 @@ A set is an image folder that `datasets` can load: train/ and test/, each with P
 """
 
 import json
+import logging
 import zlib
 from collections import defaultdict
 from dataclasses import asdict, dataclass, replace
@@ -14,18 +15,23 @@ from PIL import Image
 
 from tryon import processes
 from tryon.errors import TryOnError
+from tryon.fingerprints import differences, fingerprint
 from tryon.instruction import CATEGORIES
 from tryon.photos import open_photo, save_png
 from tryon.pipeline import TryOn
 from tryon.settings import MAX_SEED, Settings
-from tryon.storage import replacing
+from tryon.storage import check_own, delete, replacing, write_text
+from tryon.training import reuse
 from tryon.training.catalogues import Outfit
+from tryon.training.reuse import Stored
 
 VERSION = 1
 SPLITS = ("train", "test")
 TRAIN_SHARE = 0.7
 PICTURES = ("person", "garment", "target")
 TRIES = 3  # other garments, in case one of them is a bad file
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -52,22 +58,38 @@ def read(folder: Path, split: str) -> list[Triplet]:
     return triplets
 
 
-def build(model: TryOn, outfits: list[Outfit], folder: Path, settings: Settings) -> dict[str, int]:
-    """Make the triplets that `folder` lacks. Returns how many each split has."""
-    splits, racks = _splits(outfits, folder), defaultdict(list)
+def build(
+    model: TryOn, outfits: list[Outfit], folder: Path, settings: Settings, limit: int | None = None
+) -> dict[str, int]:
+    """Make the triplets that `folder` lacks, or has from photos that changed. Returns how many each split has."""
+    stored = {old.name: old for split in SPLITS for old in _checked(folder / split)}
+    outfits = reuse.under_known_names(outfits, stored)
+    earlier = reuse.of_catalogues(outfits, stored)
+    for old in earlier:
+        _check_settings(old, model, settings)
+    stale, outfits = reuse.stale(outfits, earlier), outfits[:limit]
+    splits, racks = _splits(outfits, stored), defaultdict(list)
+    for outfit in outfits:
+        if outfit.name not in stored:
+            reuse.check_room(folder / splits[outfit.who], outfit)
+    processes.once(lambda: _discard(stale))
+
     for outfit in sorted(outfits, key=lambda outfit: _hash(outfit.name)):
         racks[splits[outfit.who], outfit.category].append(outfit)
     places = {outfit: n for rack in racks.values() for n, outfit in enumerate(rack)}
 
     def make(outfit: Outfit) -> None:
         split = splits[outfit.who]
-        paths = {role: folder / split / f"{outfit.name}-{role}.png" for role in PICTURES}
+        paths = {role: reuse.picture_path(folder / split, outfit.name, role) for role in PICTURES}
         if not paths["person"].exists():
             rack, place = racks[split, outfit.category], places[outfit]
             others = [rack[(place + n) % len(rack)] for n in range(1, min(TRIES + 1, len(rack)))]
             pictures = {"target": open_photo(outfit.photo), "garment": open_photo(outfit.garment, "garment")}
             pictures["person"] = _redressed(model, outfit, pictures["target"], others, settings)
+            sources = json.dumps({role: fingerprint(path) for role, path in outfit.sources.items()})
+            record = {"triplet": pictures["person"].info["triplet"], "sources": sources}
             for role, picture in pictures.items():  # the person comes last, and so marks the triplet as whole
+                picture.info.update(record.items())
                 with replacing(paths[role]) as partial:
                     save_png(picture, partial)
 
@@ -76,7 +98,7 @@ def build(model: TryOn, outfits: list[Outfit], folder: Path, settings: Settings)
 
 
 def _redressed(model: TryOn, outfit: Outfit, photo: Image.Image, others: list[Outfit], chosen: Settings) -> Image.Image:
-    seed = (_hash(outfit.name) + (chosen.seed or 0)) & MAX_SEED
+    seed = _seed(outfit.name, chosen)
     person, settings = model.look(photo), asdict(replace(chosen, category=outfit.category, seed=seed))
     refusal = TryOnError("Its split has no other garment of its category to dress it in.")
     for other in others:
@@ -90,9 +112,43 @@ def _redressed(model: TryOn, outfit: Outfit, photo: Image.Image, others: list[Ou
     raise refusal
 
 
-def _splits(outfits: list[Outfit], folder: Path) -> dict[str, str]:
+def _seed(name: str, chosen: Settings) -> int:
+    return (_hash(name) + (chosen.seed or 0)) & MAX_SEED
+
+
+def _check_settings(old: Stored, model: TryOn, chosen: Settings) -> None:
+    """Other settings would replace every triplet, which may be days of work: that is not done unasked."""
+    oano = bool(model.oano if chosen.oano is None else chosen.oano)
+    now = {
+        "model": model.backbone.name,
+        "weights": model.backbone.weights,
+        "perception_weights": model.perception.weights,
+        "steps": chosen.steps or model.default_steps,
+        "guidance": model.backbone.default_guidance if chosen.guidance is None else chosen.guidance,
+        "oano": oano,
+        "oano_weights": model.oano.fingerprint if oano and model.oano else None,
+        "seed": chosen.seed or 0,
+    }
+    recorded = {"oano_weights": None} | json.loads(old.made_with)
+    recorded["seed"] = (recorded["seed"] - _hash(old.name)) & MAX_SEED
+    if changes := differences(recorded, now):
+        raise TryOnError(
+            f"{old.folder.parent} was made with other settings ({changes}): "
+            "give the same ones to go on with it, or choose another output folder."
+        )
+
+
+def _discard(stale: list[Stored]) -> None:
+    for old in stale:
+        log.warning("Removed the triplet %s: its photos have changed.", old.name)
+        delete(map(old.path, PICTURES))
+    for folder in {old.folder for old in stale}:
+        _write_metadata(folder)
+
+
+def _splits(outfits: list[Outfit], stored: dict[str, Stored]) -> dict[str, str]:
     """By person, within each category. Whoever is in the set already stays on their side, whatever was added since."""
-    splits = {row["who"]: split for split in SPLITS for row in _rows(folder / split)}
+    splits = {old.about["who"]: old.folder.name for old in stored.values()}
     for category in CATEGORIES:
         people = sorted({outfit.who for outfit in outfits if outfit.category == category}, key=lambda w: (_hash(w), w))
         room = round(TRAIN_SHARE * len(people)) - sum(splits.get(who) == "train" for who in people)
@@ -100,23 +156,37 @@ def _splits(outfits: list[Outfit], folder: Path) -> dict[str, str]:
     return splits
 
 
-def _rows(folder: Path) -> list[dict[str, Any]]:
-    rows = []
-    for path in sorted(folder.glob("*-person.png")):
-        name = path.name.removesuffix("-person.png")
-        with Image.open(path) as picture:
-            if "triplet" not in picture.info:
-                raise TryOnError(f"{path} was not made by `tryon data triplets`: choose another output folder.")
-            about = json.loads(picture.info["triplet"]) | {"made_with": picture.info["tryon"], "version": VERSION}
-        rows.append({f"{role}_file_name": f"{name}-{role}.png" for role in PICTURES} | {"name": name} | about)
-    return rows
+def _checked(folder: Path) -> list[Stored]:
+    """The split's triplets, unless its metadata holds a line that could not be written again from them."""
+    stored = reuse.stored_in(folder)
+    rows = {old.name: _row(old) for old in stored}
+
+    def is_own(path: Path) -> bool:
+        try:
+            lines = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
+            return all(row == rows.get(row["name"]) or _was_deleted(row, folder) for row in lines)
+        except (ValueError, KeyError, TypeError):
+            return False
+
+    check_own([folder / "metadata.jsonl"], is_own, reuse.COMMAND)
+    return stored
+
+
+def _was_deleted(row: dict[str, Any], folder: Path) -> bool:
+    return "made_with" in row and not (folder / row["person_file_name"]).exists()
+
+
+def _row(old: Stored) -> dict[str, Any]:
+    files = {f"{role}_file_name": old.path(role).name for role in PICTURES}
+    return files | {"name": old.name} | old.about | {"made_with": old.made_with, "version": VERSION}
 
 
 def _write_metadata(folder: Path) -> int:
-    if rows := _rows(folder):
-        with replacing(folder / "metadata.jsonl") as partial:
-            partial.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return len(rows)
+    if stored := _checked(folder):
+        write_text(folder / "metadata.jsonl", "".join(json.dumps(_row(old)) + "\n" for old in stored))
+    else:
+        (folder / "metadata.jsonl").unlink(missing_ok=True)
+    return len(stored)
 
 
 def _triplet(line: bytes, folder: Path, where: str) -> Triplet:

@@ -20,6 +20,7 @@ from tryon.training.lite.targets import true_maps
 from tryon.training.sources import Sources
 from tryon.training.tables import Table
 
+NAMES = ("pairs", "maps", "street", "altered", "figures", "home", "tops", "bottoms", "sewn", "dresses")
 WORST_FITS = 0.06  # the share of pairs left out, because their labels or coordinates are likely wrong
 
 
@@ -33,10 +34,13 @@ class Part:
 
 
 def build(sources: Sources, folder: Path, perception: Perception) -> None:
-    """Write each table that `folder` lacks."""
+    """Write each table that `folder` lacks, or has from other photos or heads."""
+    sources.pairs()  # a wrong folder of photos is refused before anything is discarded
+    origin = tables.origin("lite", sources.root, perception)
+    tables.discard_stale([folder / f"{name}.safetensors" for name in NAMES], origin)
 
     def cached(name: str, rows: tables.Rows, needed: bool = False) -> Table:
-        return tables.cached(folder / f"{name}.safetensors", rows, needed)
+        return tables.cached(folder / f"{name}.safetensors", rows, origin, needed)
 
     pairs = cached("pairs", lambda: people.pair_rows(sources, perception), needed=True)
     pairs |= cached("maps", lambda: true_maps(pairs))

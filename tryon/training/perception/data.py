@@ -30,8 +30,10 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
         yield from catalogue_views(sources, rng, perception)
         yield from home_views(sources, rng, perception)
 
+    origin = tables.origin("perception", sources.root, perception)
+    tables.discard_stale([folder / f"{name}-views.safetensors" for name in NAMES], origin)
     for name, views in zip(NAMES, (street_views, studio_views, garments), strict=True):
-        tables.cached(folder / f"{name}-views.safetensors", partial(rows, views))
+        tables.cached(folder / f"{name}-views.safetensors", partial(rows, views), origin)
 
 
 def read(folder: Path) -> dict[str, tables.Table]:
