@@ -15,7 +15,7 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
-from tryon.metadata import PNG_HEADER, UNREADABLE, pared, upright
+from tryon.metadata import PNG_HEADER, UNREADABLE, has_broken_exif, pared, upright
 
 Photo = str | PathLike[str] | Image.Image
 
@@ -80,7 +80,8 @@ def read_pixels(photo: Photo | None, role: str = "person") -> np.ndarray:
 
 
 def browsers_show(picture: Image.Image) -> bool:
-    return picture.format not in ("HEIF", "TIFF")
+    """Whether the file can be shown as it is. What its broken metadata hides, or does to a browser, is not known."""
+    return picture.format not in ("HEIF", "TIFF") and "pared" not in picture.info and not has_broken_exif(picture)
 
 
 def photos_in(folder: Path) -> list[Path]:
@@ -120,7 +121,9 @@ def _opened(path: Path) -> Image.Image:
 
 
 def _pared(path: Path) -> Image.Image:
-    return Image.open(io.BytesIO(pared(path.read_bytes())), formats=FORMATS)
+    picture = Image.open(io.BytesIO(pared(path.read_bytes())), formats=FORMATS)
+    picture.info["pared"] = True
+    return picture
 
 
 def _plain(picture: Image.Image) -> Image.Image:
