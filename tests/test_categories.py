@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.lite.background import filled_background
-from tryon.photos import read_pixels
+from tryon.io.photos import read_pixels
 
 # In woman-studio.jpg: a black jacket over a white top, and pale jeans.
 CHEST, HIPS, THIGH, SHIN = (

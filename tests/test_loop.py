@@ -6,7 +6,8 @@ from PIL import Image
 from safetensors.torch import save_file
 from torch import nn
 
-from tryon import TryOnError, checkpoints
+from tryon import TryOnError
+from tryon.io import checkpoints
 from tryon.training.loop import Objective, Plan, train
 from tryon.training.optimisers import optimisers_for
 

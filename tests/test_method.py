@@ -6,9 +6,10 @@ from einops import rearrange
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryon import TryOnError, checkpoints
+from tryon import TryOnError
 from tryon.backbones.lite.idt import IDT
 from tryon.instruction import CATEGORIES, build_instruction
+from tryon.io import checkpoints
 from tryon.oano import OANO
 from tryon.sampler import euler_steps, invert, sample, schedule, seeded_noise
 

@@ -4,7 +4,7 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from tryon import TryOnError
-from tryon.photos import open_photo, read_pixels
+from tryon.io.photos import open_photo, read_pixels
 
 
 @pytest.fixture

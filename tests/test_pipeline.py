@@ -10,8 +10,8 @@ from huggingface_hub import close_session
 from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
+from tryon.io.photos import read_pixels
 from tryon.oano import OANO
-from tryon.photos import read_pixels
 
 CHEST = np.s_[380:600, 215:365]
 FACE = np.s_[70:205, 235:310]

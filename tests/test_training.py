@@ -8,23 +8,24 @@ import pytest
 import torch
 from PIL import Image
 
-from tryon import TryOn, checkpoints
+from tryon import TryOn
 from tryon.backbones.lite import layout
 from tryon.cli import main
+from tryon.compute.layers import grid, remap
+from tryon.datasets import tables
+from tryon.datasets.sources import BODY_25_JOINTS
 from tryon.evaluation import steering
 from tryon.evaluation.steering import LOOSE_AND_TUCKED
 from tryon.imaging import Box, resize, size_of
-from tryon.layers import grid, sample
+from tryon.io import checkpoints
+from tryon.io.photos import read_pixels
 from tryon.perception.heads import Joint
-from tryon.photos import read_pixels
-from tryon.training import tables
 from tryon.training.lite import bottoms
 from tryon.training.lite.alignment import align
 from tryon.training.lite.data import read
 from tryon.training.lite.examples import Examples
 from tryon.training.lite.legs import plain_legs
 from tryon.training.lite.prompts import FRAMES, WORDINGS, Style
-from tryon.training.sources import BODY_25_JOINTS
 
 CLASSES = ["null", "hair", "top", "pants", "dress", "bag", "skin"]
 
@@ -54,9 +55,9 @@ def photos(model, examples, tmp_path_factory):
         body[BODY_25_JOINTS] = model.perception.subject(dressed).joints / (*size_of(dressed), 1)
         keypoints[f"p{n}"] = body.tolist()
         photo = read_pixels(person)
-        shares = model.perception.look(photo, Box(0, 0, *size_of(photo))).shares
+        probs = model.perception.look(photo, Box(0, 0, *size_of(photo))).probs
         write(photo, f"street/image/s{n}.png")
-        write(resize(shares, size_of(photo)).argmax(-1).clip(max=6).astype(np.uint8), f"street/label/s{n}.png")
+        write(resize(probs, size_of(photo)).argmax(-1).clip(max=6).astype(np.uint8), f"street/label/s{n}.png")
         write(read_pixels(garment), f"home-garments/shirt/h{n}.png")
     worn = {
         "pants": (examples / "garments" / "blue-jeans.jpg", "lower"),
@@ -88,7 +89,7 @@ def pairs(lite_set):
 def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(pairs):
     dressing = pairs["map"].float()
     cloth, left, right = dressing[:, layout.CLOTH] > 0.5, *(dressing[:, layout.LIMBS] > 0.5).unbind(1)
-    alpha = sample(pairs["garment_pixels"][:, None, ..., 3], dressing[:, :2].permute(0, 2, 3, 1))[:, 0]
+    alpha = remap(pairs["garment_pixels"][:, None, ..., 3], dressing[:, :2].permute(0, 2, 3, 1))[:, 0]
     assert (alpha[cloth & ~left & ~right] > 127).float().mean() > 0.9
     assert dressing[:, 2][cloth & left].mean() < -0.3 < 0.3 < dressing[:, 4][cloth & right].mean()
 
@@ -100,7 +101,7 @@ def test_a_drawn_garment_is_laid_on_its_wearer_the_right_way_up(lite_set, name):
     for dressing, garment in zip(batch["map"], batch["garment_pixels"], strict=True):
         cloth = (dressing[layout.CLOTH] > 0.5) & (dressing[layout.LIMBS] < 0).all(0)
         cloth = cloth if name == "dresses" else dressing[layout.CLOTH] > 0.5
-        on_garment = sample(garment[None, None, ..., 3], dressing[None, :2].permute(0, 2, 3, 1))[0, 0] > 127
+        on_garment = remap(garment[None, None, ..., 3], dressing[None, :2].permute(0, 2, 3, 1))[0, 0] > 127
         assert on_garment[cloth].float().mean() > 0.6
         for axis in (0, 1):
             places = grid(layout.ROWS, layout.COLUMNS)[..., axis]
@@ -129,7 +130,7 @@ def test_a_stand_in_is_warped_onto_the_wearers_joints(pairs):
     here, there = (
         people["joints"][:, None, [Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER], :2] for people in (wearers, others)
     )
-    moved = here + sample(align(wearers, others), here).permute(0, 2, 3, 1)
+    moved = here + remap(align(wearers, others), here).permute(0, 2, 3, 1)
     assert (moved - there).abs().mean() < 0.5 * (here - there).abs().mean()
 
 
@@ -180,7 +181,7 @@ def test_perception_trains(photos, tmp_path):
 
 
 def test_evaluation_writes_scores_and_sheets(photos, tmp_path, monkeypatch):
-    monkeypatch.setattr("tryon.training.sources.held_out", lambda *_: True)
+    monkeypatch.setattr("tryon.datasets.sources.held_out", lambda *_: True)
     command("eval", photos, "-o", tmp_path, "--limit", 3, "--paired")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert (scores["pairs"], scores["refused"]) == (3, 0)

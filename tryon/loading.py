@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from tryon import checkpoints, safety
+from tryon import safety
 from tryon.backbones.lite import Lite
-from tryon.devices import chosen_device, fastest_dtype
+from tryon.compute.devices import chosen_device, fastest_dtype
 from tryon.errors import TryOnError
+from tryon.io import checkpoints
 from tryon.oano import OANO
 from tryon.perception import Perception
 from tryon.perception.encoder import Encoder

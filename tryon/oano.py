@@ -7,10 +7,10 @@ import torch
 from einops import rearrange
 from torch import Tensor, nn
 
-from tryon import checkpoints
+from tryon.compute.layers import Residual, scaled, zeroed
 from tryon.errors import TryOnError
-from tryon.fingerprints import fingerprint, same_weights
-from tryon.layers import Residual, scaled, zeroed
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint, same_weights
 
 DRAFT_SIGMA, DRAFT_RANK = 0.9, 8  # of the closed-form start
 

@@ -53,10 +53,10 @@ def _whole_faces(labels: Array) -> Array:
 
 def _labels(picture: Array, close: Subject, perception: Perception, size: Size) -> Array:
     """Labels of the whole picture at `size`; the closer look adds what it finds of the subject."""
-    labels = resize(perception.overview(picture).shares.argmax(-1).astype(np.uint8), size, nearest=True)
+    labels = resize(perception.overview(picture).probs.argmax(-1).astype(np.uint8), size, nearest=True)
     box = close.box.within(Box(0, 0, *size_of(picture)), size)
     in_picture, in_box = box.overlap(size)
-    near = resize(close.shares.argmax(-1).astype(np.uint8), box.size, nearest=True)[in_box]
+    near = resize(close.probs.argmax(-1).astype(np.uint8), box.size, nearest=True)[in_box]
     labels[in_picture] = np.where(near == Label.BACKGROUND, labels[in_picture], near)
     return labels
 

@@ -22,10 +22,10 @@ from tryon.backbones import Backbone, Frame, Request
 from tryon.errors import TryOnError
 from tryon.imaging import Array, Box, resize, size_of, thumbnail
 from tryon.instruction import CATEGORIES, build_instruction
+from tryon.io.photos import Photo, read_pixels
 from tryon.oano import OANO
 from tryon.paste import paste_back
 from tryon.perception import Perception, Subject
-from tryon.photos import Photo, read_pixels
 from tryon.result import Result
 from tryon.safety import SafetyFilter
 from tryon.sampler import euler_steps, seeded_noise

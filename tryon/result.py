@@ -9,10 +9,10 @@ from PIL import ExifTags, Image
 
 from tryon import __version__
 from tryon.errors import TryOnError
-from tryon.metadata import UNREADABLE
-from tryon.photos import provenance, save_png
+from tryon.io.metadata import UNREADABLE
+from tryon.io.photos import provenance, save_png
+from tryon.io.storage import replacing
 from tryon.settings import OUTPUT_FORMATS
-from tryon.storage import replacing
 
 LONGEST_SIDE = {"JPEG": 65500, "WEBP": 16383}
 ASCII = b"ASCII\0\0\0"  # how an EXIF comment names its encoding

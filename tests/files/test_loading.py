@@ -11,10 +11,11 @@ from safetensors.torch import save_file
 from torch.torch_version import TorchVersion
 
 import tryon
-from tryon import TryOn, TryOnError, checkpoints, loading
+from tryon import TryOn, TryOnError, loading
 from tryon.backbones.lite import text
-from tryon.devices import default_device
-from tryon.fingerprints import fingerprint
+from tryon.compute.devices import default_device
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint
 from tryon.perception import encoder
 
 CPU = torch.device("cpu")

@@ -12,7 +12,7 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from tryon import TryOnError
-from tryon.photos import browsers_show, checked, read_pixels
+from tryon.io.photos import browsers_show, checked, read_pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 32, 3), np.uint8))

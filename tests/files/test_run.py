@@ -80,7 +80,7 @@ def test_a_full_disk_leaves_the_earlier_result(run, monkeypatch):
 
     assert run("me.png", "b.jpg", "-o", "x.png") == (0, "")
     before = files()
-    monkeypatch.setattr("tryon.photos.putchunk", full)
+    monkeypatch.setattr("tryon.io.photos.putchunk", full)
     status, error = run("me.png", "b.jpg", "-o", "x.png")
     assert (status, files()) == (1, before)
     assert "No space left on device: 'x.png'" in error

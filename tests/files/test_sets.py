@@ -7,10 +7,10 @@ import torch
 from safetensors.torch import save_file
 
 from tryon import TryOnError
-from tryon.storage import write_text
-from tryon.training import tables
+from tryon.datasets import tables
+from tryon.datasets.sources import Sources
+from tryon.io.storage import write_text
 from tryon.training.lite import data
-from tryon.training.sources import Sources
 
 PHOTO = "viton-hd/train/image/a.jpg"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 import tryon
-from tryon.fingerprints import fingerprint
-from tryon.storage import replacing, write_text
+from tryon.io.fingerprints import fingerprint
+from tryon.io.storage import replacing, write_text
 
 ROOT = Path(__file__).parents[2]
 

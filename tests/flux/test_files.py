@@ -15,8 +15,8 @@ from tryon import TryOn, TryOnError, loading, safety
 from tryon.backbones.flux import files
 from tryon.backbones.flux.files import ADAPTER, BASE, Files
 from tryon.cli import main
-from tryon.fingerprints import fingerprint
-from tryon.hub import model_folder
+from tryon.io.fingerprints import fingerprint
+from tryon.io.hub import model_folder
 from tryon.oano import OANO
 
 COMMIT = 40 * "a"

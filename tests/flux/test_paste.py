@@ -7,8 +7,8 @@ import pytest
 from tryon.backbones import Frame, Request
 from tryon.backbones.flux.canvas import canvas_size, person_canvas
 from tryon.imaging import Box, blur, resize, size_of
+from tryon.io.photos import read_pixels
 from tryon.paste import paste_back
-from tryon.photos import read_pixels
 
 TORSO, FACE = np.s_[300:620, 200:380], np.s_[95:185, 250:300]
 

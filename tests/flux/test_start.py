@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 from tryon import TryOn, TryOnError
-from tryon.checkpoints import SHIPPED
+from tryon.io.checkpoints import SHIPPED
 from tryon.oano import DRAFT_RANK, DRAFT_SIGMA, OANO, closed_form_start
 from tryon.sampler import schedule
 

@@ -3,11 +3,13 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tryon import TryOn, TryOnError, checkpoints
+from tryon import TryOn, TryOnError
 from tryon.backbones.flux.files import Files
 from tryon.backbones.lite import WEIGHTS, layout
-from tryon.fingerprints import fingerprint
-from tryon.training import cases, triplets
+from tryon.datasets import triplets
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint
+from tryon.training import cases
 from tryon.training.idt import IDTObjective
 from tryon.training.trainees.flux import FluxTrainee
 from tryon.training.trainees.lite import LiteTrainee

@@ -7,8 +7,9 @@ import pytest
 import torch
 from PIL import Image
 
-from tryon import TryOn, TryOnError, checkpoints
+from tryon import TryOn, TryOnError
 from tryon.cli import main
+from tryon.io import checkpoints
 from tryon.oano import OANO
 from tryon.training.review import sampled
 from tryon.training.trainees.lite import LiteTrainee

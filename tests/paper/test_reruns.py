@@ -7,11 +7,11 @@ import pytest
 from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
-from tryon import checkpoints
 from tryon.cli import main, options
+from tryon.datasets import triplets
 from tryon.evaluation import report
-from tryon.photos import read_pixels
-from tryon.training import triplets
+from tryon.io import checkpoints
+from tryon.io.photos import read_pixels
 
 
 def contents(folder):

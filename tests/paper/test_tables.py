@@ -8,11 +8,11 @@ import pytest
 import torch
 from PIL import Image
 
-from tryon import checkpoints
 from tryon.evaluation.ablations import DISTANCE, Scored
-from tryon.evaluation.report import summary
+from tryon.evaluation.report import score_table
 from tryon.evaluation.standard import StandardMetrics
-from tryon.sheets import markdown_table
+from tryon.io import checkpoints
+from tryon.io.sheets import markdown_table
 
 
 def test_lite_gets_every_table_and_the_plot(command, lite_triplets, tmp_path):
@@ -35,7 +35,7 @@ def test_intervals_are_paired():
         scores = {"on": {DISTANCE: hardness}, "off": {DISTANCE: hardness * rng.normal(1.03, 0.01)}}
         features = {name: {"dino": torch.tensor(rng.normal(size=4))} for name in ("on", "off", "real")}
         cases.append(Scored("", "upper", scores, features, features["real"], []))
-    on, off = (row[DISTANCE] for row in summary(cases, StandardMetrics([], torch.device("cpu"))).values())
+    on, off = (row[DISTANCE] for row in score_table(cases, StandardMetrics([], torch.device("cpu"))).values())
     assert on["interval"][1] > off["mean"]  # unpaired, the gap would be lost
     assert 0.025 < off["change interval"][0] < off["change"] < off["change interval"][1] < 0.035
 

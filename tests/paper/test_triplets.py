@@ -8,8 +8,8 @@ from PIL import Image
 
 from tryon import TryOnError
 from tryon.cli import main
-from tryon.photos import read_pixels
-from tryon.training import triplets
+from tryon.datasets import triplets
+from tryon.io.photos import read_pixels
 
 
 def rows_of(folder, split):

@@ -12,12 +12,12 @@ from typing import Any
 
 from gradio_client import Client, handle_file
 
+from tryon.datasets import catalogues, triplets
 from tryon.errors import TryOnError
 from tryon.evaluation import report
 from tryon.evaluation.ablations import Ablations
 from tryon.pipeline import TryOn
 from tryon.settings import MAX_STEPS, MIN_STEPS, Settings
-from tryon.training import catalogues, triplets
 
 COMMAND = [sys.executable, "-u", "-m", "tryon"]
 Stages = dict[str, float]

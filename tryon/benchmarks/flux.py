@@ -16,7 +16,7 @@ from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import Parts, assemble, check_machine, read_parts, unmerged
 from tryon.backbones.flux.placement import GB, Options
 from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
-from tryon.devices import default_device, fastest_dtype
+from tryon.compute.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
 from tryon.imaging import Size
 from tryon.perception import Perception

@@ -17,13 +17,13 @@ import torch
 from PIL import Image, ImageOps
 
 from tryon.benchmarks.doors import FIRST_PREVIEW, App, Command, Inputs, Python, Stages, served
+from tryon.datasets import catalogues, triplets
 from tryon.imaging import Size
+from tryon.io.photos import EXAMPLES, open_photo
+from tryon.io.sheets import markdown_table
 from tryon.perception.encoder import Encoder
-from tryon.photos import EXAMPLES, open_photo
 from tryon.pipeline import TryOn
 from tryon.settings import Settings
-from tryon.sheets import markdown_table
-from tryon.training import catalogues, triplets
 
 SIZES = {"small": (384, 512), "medium": (768, 1024), "12mp": (3000, 4000), "48mp": (6000, 8000)}
 GARMENTS = [EXAMPLES / "garments" / f"{name}.jpg" for name in ("paisley-shirt", "denim-jacket", "white-t-shirt")]

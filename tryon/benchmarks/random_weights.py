@@ -94,11 +94,11 @@ class RandomPerception(Perception):
 
     def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE, joints: Array | None = None) -> Subject:
         seen = super().look(photo, box, size, joints)
-        rows, columns = seen.shares.shape[:2]
+        rows, columns = seen.probs.shape[:2]
         labels = np.full((rows, columns), Label.BACKGROUND)
         labels[rows // 5 :, columns // 4 : -columns // 4] = Label.UPPER
         labels[rows // 20 : rows // 5, 2 * columns // 5 : -2 * columns // 5] = Label.FACE
-        return replace(seen, shares=np.eye(len(Label), dtype=np.float32)[labels])
+        return replace(seen, probs=np.eye(len(Label), dtype=np.float32)[labels])
 
 
 def _random_ids(length: int) -> Tokenize:

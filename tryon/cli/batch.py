@@ -8,10 +8,10 @@ from PIL import Image
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
-from tryon.photos import FORMATS, checked, files_under
+from tryon.io.photos import FORMATS, checked, files_under
+from tryon.io.storage import check_no_input, check_own
 from tryon.result import settings_in
 from tryon.settings import OUTPUT_FORMATS
-from tryon.storage import check_no_input, check_own
 
 
 def planned(person: Path, given: list[Path], out: Path, kind: str | None) -> list[tuple[Path, Path]]:

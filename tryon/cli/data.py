@@ -41,12 +41,12 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
 
 
 def tables(args: Namespace) -> None:
-    from tryon.devices import default_device, fastest_dtype
+    from tryon.compute.devices import default_device, fastest_dtype
+    from tryon.datasets.sources import Sources
     from tryon.perception import Perception
     from tryon.perception.encoder import Encoder
     from tryon.training.lite import data as lite
     from tryon.training.perception import data as perception
-    from tryon.training.sources import Sources
 
     device = default_device()
     heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
@@ -55,7 +55,7 @@ def tables(args: Namespace) -> None:
 
 def make_triplets(args: Namespace) -> None:
     settings = Settings(steps=args.steps, oano=args.oano, seed=args.seed, guidance=args.guidance)
-    from tryon.training import catalogues, triplets
+    from tryon.datasets import catalogues, triplets
 
     outfits = catalogues.outfits_in(args.catalogues)
     if counts := triplets.build(options.load_model(args, shared=True), outfits, args.out, settings, args.limit):
@@ -65,8 +65,9 @@ def make_triplets(args: Namespace) -> None:
 
 
 def make_noise_pairs(args: Namespace) -> None:
-    from tryon import processes
-    from tryon.training import noise_pairs, triplets
+    from tryon.compute import processes
+    from tryon.datasets import triplets
+    from tryon.training import noise_pairs
 
     chosen = triplets.read(args.triplets, "train")
     if not (kept := noise_pairs.build(options.load_trainee(args), chosen, args.out, args.seeds, args.limit)):

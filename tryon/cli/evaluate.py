@@ -12,9 +12,9 @@ from tryon.errors import TryOnError
 from tryon.settings import MAX_STEPS, MIN_STEPS, Settings
 
 if TYPE_CHECKING:
+    from tryon.datasets.sources import Sources
     from tryon.evaluation.ablations import Ablations
     from tryon.pipeline import TryOn
-    from tryon.training.sources import Sources
 
 PARTS = ("swaps", "street", "prompts", "categories")
 CLOSED_FORM, HALVED = "closed-form", "halved"
@@ -39,9 +39,9 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
 def evaluate(args: Namespace) -> None:
     for steps in args.steps or []:
         Settings(steps=steps)
+    from tryon.datasets import triplets
+    from tryon.datasets.sources import Sources
     from tryon.evaluation import outputs
-    from tryon.training import triplets
-    from tryon.training.sources import Sources
 
     is_set = triplets.is_set(args.data)
     steps = {MIN_STEPS, *(args.steps or ([12, MAX_STEPS] if is_set else [MAX_STEPS]))}
@@ -68,7 +68,7 @@ def _score(
     folder: Path,
 ) -> dict[str, float]:
     """With no `sources`, the cases are triplets. Only the main process writes, and gets the scores."""
-    from tryon import processes
+    from tryon.compute import processes
     from tryon.evaluation import report, steering, street, swaps
 
     scores: dict[str, float] = {}
@@ -85,10 +85,10 @@ def _score(
     if not processes.is_main():
         return {}
     if ablations:
-        summary = report.write(scored, ablations, folder)
-        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in summary.items()}
+        table = report.write(scored, ablations, folder)
+        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in table.items()}
         if len({variant.steps for variant in ablations.variants}) > 2:
-            report.plot(summary, ablations.variants, folder / "steps.png")
+            report.plot(table, ablations.variants, folder / "steps.png")
     (folder / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
     return scores
 

@@ -68,8 +68,8 @@ def load_trainee(args: Namespace) -> "Trainee":
 
 def _own_device() -> str | None:
     """None without CUDA: the user has not asked for the CPU."""
-    from tryon import processes
-    from tryon.devices import default_device
+    from tryon.compute import processes
+    from tryon.compute.devices import default_device
 
     device, default = processes.state().device, default_device()
     if device.type == default.type != "cuda":

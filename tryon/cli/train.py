@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from tryon.cli import options
 from tryon.cli.options import TRIPLETS, positive
 from tryon.errors import TryOnError
-from tryon.fingerprints import fingerprint, of_files, of_values
-from tryon.storage import check_no_input
+from tryon.io.fingerprints import fingerprint, of_files, of_values
+from tryon.io.storage import check_no_input
 
 if TYPE_CHECKING:
     from tryon.training.cases import Source
@@ -67,7 +67,7 @@ def train(args: Namespace) -> None:
     import torch
 
     torch.set_flush_denormal(True)  # before torch starts its threads, which inherit it; denormals slow a CPU down
-    from tryon import processes
+    from tryon.compute import processes
     from tryon.training import loop
 
     torch.manual_seed(args.seed)
@@ -106,9 +106,10 @@ def _from_scratch(args: Namespace) -> Job:
 
 
 def _adapting(args: Namespace) -> Job:
-    from tryon import processes
+    from tryon.compute import processes
+    from tryon.datasets import triplets
     from tryon.oano import OANO
-    from tryon.training import cases, noise_pairs, triplets
+    from tryon.training import cases, noise_pairs
     from tryon.training.idt import IDTObjective
     from tryon.training.oano import OANOObjective
 
@@ -162,7 +163,7 @@ def _adapting(args: Namespace) -> Job:
 
 def _fingerprint_of_set(folder: Path) -> str:
     """Of its tables or noise pairs alone, since a run may share the folder."""
-    from tryon.checkpoints import kind_of
+    from tryon.io.checkpoints import kind_of
 
     files = [path for path in folder.glob("*.safetensors") if kind_of(path) in ("training set", "noise pair")]
     return of_files(folder, files)

@@ -52,7 +52,7 @@ def serve(args: Namespace) -> None:
 def run(args: Namespace) -> int:
     """A garment that fails is named, and the others are still made."""
     from tryon.cli import batch
-    from tryon.photos import open_photo
+    from tryon.io.photos import open_photo
 
     seed = random_seed() if args.seed is None else args.seed
     settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)

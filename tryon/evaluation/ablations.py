@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from torch import Tensor
 
-from tryon import processes
+from tryon.compute import processes
+from tryon.datasets.triplets import Triplet, opened
 from tryon.evaluation import measures
 from tryon.evaluation.measures import Seen
 from tryon.evaluation.standard import StandardMetrics
@@ -14,8 +15,6 @@ from tryon.imaging import Array, thumbnail
 from tryon.oano import OANO
 from tryon.pipeline import Prepared, TryOn
 from tryon.settings import MIN_STEPS
-from tryon.training.cases import opened
-from tryon.training.triplets import Triplet
 
 DISTANCE, DINO_KID = "DINOv2 distance", "DINOv2 KID"
 
@@ -75,9 +74,9 @@ class Ablations:
             made = Seen.of(picture, perception)
             distance = measures.paired_distance(real, made, request.category)
             scores[variant.name] = {DISTANCE: distance} | standard.between(photo, picture)
-            features[variant.name] = {"dino": made.summary} | standard.features(picture)
+            features[variant.name] = {"dino": made.cls_token} | standard.features(picture)
             shown.append(picture)
         pictures = [thumbnail(picture, 320) for picture in (request.person, request.garment, *shown[:2], photo)]
         return Scored(
-            name, request.category, scores, features, {"dino": real.summary} | standard.features(photo), pictures
+            name, request.category, scores, features, {"dino": real.cls_token} | standard.features(photo), pictures
         )

@@ -23,14 +23,14 @@ class Seen:
     labels: Array
     neck: float  # the row of the neck joint
     patches: Tensor  # (384, h, w)
-    summary: Tensor  # (384,)
+    cls_token: Tensor  # (384,)
 
     @classmethod
     def of(cls, photo: Array, perception: Perception) -> "Seen":
         subject = perception.look(photo, Box(0, 0, *size_of(photo)))
         neck = subject.joints[Joint.NECK, 1] / len(photo) * SIZE[1]
-        labels = resize(subject.shares, SIZE).argmax(-1)
-        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.summary.cpu())
+        labels = resize(subject.probs, SIZE).argmax(-1)
+        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.cls_token.cpu())
 
     @property
     def top(self) -> Array:

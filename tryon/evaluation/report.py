@@ -14,31 +14,31 @@ from tryon.evaluation.ablations import DINO_KID, DISTANCE, Ablations, Scored, Va
 from tryon.evaluation.standard import StandardMetrics
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES
-from tryon.sheets import markdown_table, save_sheets
+from tryon.io.sheets import markdown_table, save_sheets
 
 RESAMPLES = 2000
 SHEETS = 48  # cases
-Summary = dict[str, dict[str, dict[str, Any]]]  # by variant, then by metric
+ScoreTable = dict[str, dict[str, dict[str, Any]]]  # by variant, then by metric
 
 
-def write(cases: list[Scored], ablations: Ablations, folder: Path) -> Summary:
-    """Returns the summary of all cases."""
+def write(cases: list[Scored], ablations: Ablations, folder: Path) -> ScoreTable:
+    """Returns the table of all cases."""
     if len(cases) < 2:
         raise TryOnError("Evaluation needs at least two cases that the model accepts.")
     groups = {"all": cases} | {name: [case for case in cases if case.category == name] for name in CATEGORIES}
-    summaries = {name: summary(group, ablations.standard) for name, group in groups.items() if len(group) > 1}
+    tables = {name: score_table(group, ablations.standard) for name, group in groups.items() if len(group) > 1}
     model, variants = ablations.model, ablations.variants
     about = {"model": model.backbone.name, "weights": model.backbone.weights}
-    counts = {name: len(groups[name]) for name in summaries}
+    counts = {name: len(groups[name]) for name in tables}
     each = [{"name": case.name, "category": case.category, "scores": case.scores} for case in cases]
-    record = about | {"counts": counts, "tables": summaries, "cases": each}
+    record = about | {"counts": counts, "tables": tables, "cases": each}
     (folder / "tables.json").write_text(json.dumps(record, indent=1) + "\n")
-    (folder / "tables.md").write_text("\n\n".join(_markdown(about, summaries, counts, variants)) + "\n", "utf-8")
+    (folder / "tables.md").write_text("\n\n".join(_markdown(about, tables, counts, variants)) + "\n", "utf-8")
     save_sheets([case.pictures for case in cases[:SHEETS]], folder / "cases", across=2)
-    return summaries["all"]
+    return tables["all"]
 
 
-def summary(cases: list[Scored], standard: StandardMetrics) -> Summary:
+def score_table(cases: list[Scored], standard: StandardMetrics) -> ScoreTable:
     """Each mean, and its relative change from the first variant's, with 95% bootstrap intervals over the cases.
 
     Every variant is resampled alike, so the intervals of the changes are paired.
@@ -64,7 +64,7 @@ def summary(cases: list[Scored], standard: StandardMetrics) -> Summary:
     return result
 
 
-def plot(scores: Summary, variants: list[Variant], path: Path) -> None:
+def plot(scores: ScoreTable, variants: list[Variant], path: Path) -> None:
     from matplotlib.figure import Figure
 
     figure = Figure(figsize=(5.5, 3.6), dpi=150, layout="constrained")
@@ -85,16 +85,16 @@ def _interval(values: Array) -> list[float]:
 
 
 def _markdown(
-    about: dict[str, str], summaries: dict[str, Summary], counts: dict[str, int], variants: list[Variant]
+    about: dict[str, str], tables: dict[str, ScoreTable], counts: dict[str, int], variants: list[Variant]
 ) -> Iterator[str]:
-    overall = summaries["all"]
+    overall = tables["all"]
     metrics = list(overall[variants[0].name])
     yield f"# `{about['model']}`, weights {about['weights']}"
     yield "Lower is better, except for SSIM. Brackets are paired 95% intervals of the change from the first row."
     yield "## By category"
     rows = [
         [f"{group} ({counts[group]})", v.name, *(_cell(scores[v.name][m]) for m in metrics)]
-        for group, scores in summaries.items()
+        for group, scores in tables.items()
         for v in variants
         if group != "all" and v.plotted
     ]

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tryon import processes
+from tryon.compute import processes
 from tryon.evaluation.measures import Seen
+from tryon.io.sheets import save_sheets
 from tryon.pipeline import TryOn
-from tryon.sheets import save_sheets
 
 LOOSE_AND_TUCKED = (
     ("wear the shirt untucked", "wear the shirt tucked in"),

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from tryon import processes
+from tryon.compute import processes
+from tryon.datasets.sources import Sources
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import moved
 from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
 from tryon.instruction import CATEGORIES
+from tryon.io.photos import read_pixels
+from tryon.io.sheets import save_sheets
 from tryon.perception.heads import WORN, Label
-from tryon.photos import read_pixels
 from tryon.pipeline import TryOn
-from tryon.sheets import save_sheets
-from tryon.training.sources import Sources
 
 FOLDERS = {"lower": "pants", "dress": "dress"}
 MAX_GHOST, MAX_COLOUR, MAX_SPILL = 0.05, 20, 0.01
@@ -31,9 +31,9 @@ def evaluate(model: TryOn, sources: Sources, folder: Path, limit: int | None = N
         if checks := [case[0] for case in done if case]:
             if processes.is_main():
                 save_sheets([case[1] for case in done if case and case[1]], folder / f"street-{kind}")
-            shares = *np.mean(checks, 0), np.all(checks, 1).mean(), len(checks)
+            rates = *np.mean(checks, 0), np.all(checks, 1).mean(), len(checks)
             names = "old gone", "colour right", "rest kept", "all three", "cases"
-            scores |= {f"street {kind}, {name}": float(share) for name, share in zip(names, shares, strict=True)}
+            scores |= {f"street {kind}, {name}": float(rate) for name, rate in zip(names, rates, strict=True)}
     return scores
 
 
@@ -85,6 +85,4 @@ def _checks(before: Array, labels: Array, after: Array, new_labels: Array, colou
 
 
 def _labels(model: TryOn, photo: Array) -> Array:
-    return resize(model.perception.look(photo, Box(0, 0, *size_of(photo)), (308, 462)).shares, size_of(photo)).argmax(
-        -1
-    )
+    return resize(model.perception.look(photo, Box(0, 0, *size_of(photo)), (308, 462)).probs, size_of(photo)).argmax(-1)

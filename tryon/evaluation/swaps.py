@@ -6,16 +6,16 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tryon import processes
+from tryon.compute import processes
 from tryon.errors import TryOnError
 from tryon.evaluation import measures
 from tryon.evaluation.ablations import Ablations, Scored
 from tryon.evaluation.measures import Seen
 from tryon.imaging import Array, thumbnail
-from tryon.photos import read_pixels
+from tryon.io.photos import read_pixels
+from tryon.io.sheets import save_sheets
 from tryon.pipeline import TryOn
 from tryon.settings import MAX_STEPS
-from tryon.sheets import save_sheets
 
 Swap = tuple[Seen, Seen, Seen]  # before, after, and the garment's real wearer
 
@@ -44,7 +44,7 @@ def evaluate(
     if processes.is_main():
         save_sheets([[case[0].pixels, garment, case[1].pixels] for case, garment, _ in done], folder / "swaps")
     scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
-    scores["realism"] = measures.realism(*(torch.stack([case[n].summary for case in cases]) for n in (0, 1)))
+    scores["realism"] = measures.realism(*(torch.stack([case[n].cls_token for case in cases]) for n in (0, 1)))
     for tone in ("light", "medium", "dark"):
         if len(group := [case for case in cases if case[0].skin_tone == tone]) > 2:
             scores |= {

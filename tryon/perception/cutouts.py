@@ -41,11 +41,11 @@ def cut_out(photo: Array, window: Box, scores: Array, kind: str, category: str) 
     return Cutout(box, pixels, alpha, kind, category)
 
 
-def worn_category(shares: Array) -> str:
+def worn_category(probs: Array) -> str:
     """A dress if the person wears one, else their top."""
-    areas = shares.sum((0, 1))
+    areas = probs.sum((0, 1))
     return "dress" if areas[Label.DRESS] > areas[Label.UPPER] + areas[Label.LOWER] else "upper"
 
 
-def worn_scores(shares: Array, pixels: Array, category: str) -> Array:
-    return blur(sharpened(shares, pixels)[WORN[category]].sum(0), 0.8) - 0.5
+def worn_scores(probs: Array, pixels: Array, category: str) -> Array:
+    return blur(sharpened(probs, pixels)[WORN[category]].sum(0), 0.8) - 0.5

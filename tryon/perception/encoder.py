@@ -6,8 +6,8 @@ from einops import rearrange
 from torch import Tensor
 from transformers import Dinov2Model
 
-from tryon.hub import model_folder
 from tryon.imaging import Array
+from tryon.io.hub import model_folder
 
 NAME = "facebook/dinov2-small"
 PATCH = 14

@@ -5,9 +5,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tryon.compute.layers import grid
 from tryon.imaging import Array, Box, grow, largest_region, resize, size_of
-from tryon.layers import grid
-from tryon.perception.heads import ARMS, Joint, Label, joint_log_shares
+from tryon.perception.heads import ARMS, Joint, Label, joint_log_probs
 
 SEEN = 0.25  # the confidence from which a joint counts as found
 SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance, in torso lengths
@@ -15,7 +15,7 @@ NECK_REACH = 1.7  # the neck and shoulders lie at most this many face sizes belo
 
 
 def find_joints(logits: Tensor, labels: Array) -> Array:
-    """(J, h, w) logits and the labels' (H, W, L) shares give (J, 3): x and y in -1..1, and confidence.
+    """(J, h, w) logits and the labels' (H, W, L) probabilities give (J, 3): x and y in -1..1, and confidence.
 
     The joints were learnt on tops alone, so a long dress can pass for a torso of its own. The face rules that out.
     """
@@ -48,10 +48,10 @@ def _face(labels: Array, body: Array) -> tuple[float, float, float] | None:
 
 
 def _peaks(logits: Tensor) -> Array:
-    shares = joint_log_shares(logits[None])[0, :, :-1].exp()
+    probs = joint_log_probs(logits[None])[0, :, :-1].exp()
     places = grid(logits.shape[1], logits.shape[2], logits.device).flatten(0, 1)
     cells = places * places.new_tensor(logits.shape[:0:-1]) / 2
-    near = shares * (torch.cdist(cells[shares.argmax(1)], cells) < 2.5) + 1e-20
+    near = probs * (torch.cdist(cells[probs.argmax(1)], cells) < 2.5) + 1e-20
     return torch.cat([near @ places / near.sum(1, keepdim=True), near.sum(1, keepdim=True)], 1).cpu().numpy()
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.layers import Residual, scaled
+from tryon.compute.layers import Residual, scaled
 from tryon.perception.encoder import WIDTH
 
 PERSON_SIZE = (252, 336)
@@ -91,9 +91,9 @@ class GarmentHead(nn.Module):
         self.segmenter = Segmenter(1, 48)
         self.kind = nn.Sequential(nn.Dropout(0.3), nn.Linear(2 * WIDTH, len(KINDS)))
 
-    def forward(self, features: Tensor, summary: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
         """Logits of the cut-out (B, 8h, 8w) and of KINDS."""
-        kind = self.kind(torch.cat([summary, features.mean((2, 3))], 1) / 4)
+        kind = self.kind(torch.cat([cls_token, features.mean((2, 3))], 1) / 4)
         return self.segmenter(features, pixels)[0][:, 0], kind.float()
 
 
@@ -103,12 +103,12 @@ class Heads(nn.Module):
         self.person, self.garment = PersonHead(), GarmentHead()
 
 
-def label_shares(labels: Tensor, skin: Tensor) -> Tensor:
+def label_probs(labels: Tensor, skin: Tensor) -> Tensor:
     """(B, len(Label), H, W) probabilities from the person head's two sets of logits."""
-    shares = labels.softmax(1)
-    return torch.cat([shares[:, : Label.SKIN], shares[:, Label.SKIN :] * skin.softmax(1)], 1)
+    probs = labels.softmax(1)
+    return torch.cat([probs[:, : Label.SKIN], probs[:, Label.SKIN :] * skin.softmax(1)], 1)
 
 
-def joint_log_shares(joints: Tensor) -> Tensor:
+def joint_log_probs(joints: Tensor) -> Tensor:
     """(B, J, h * w + 1) log-probabilities of each place; the last place means "not in the picture"."""
     return F.pad(joints.flatten(2), (0, 1), value=5.0).log_softmax(-1)

@@ -17,16 +17,16 @@ GROUPS = (
 )
 
 
-def sharpened(shares: Array, pixels: Array) -> Array:
-    """(h, w, labels) shares as (labels, H, W), weighted by how well each pixel fits the label's local colour."""
-    size, small = size_of(pixels), (shares.shape[1] // 2, shares.shape[0] // 2)
+def sharpened(probs: Array, pixels: Array) -> Array:
+    """(h, w, labels) probabilities as (labels, H, W), weighted by how well each pixel fits the label's local colour."""
+    size, small = size_of(pixels), (probs.shape[1] // 2, probs.shape[0] // 2)
     colours = pixels.astype(np.float32)
     local = resize(colours, small)
     moments = np.dstack([local, resize(np.einsum("hwc,hwc->hw", colours, colours), small)])
     result = np.empty((len(Label), *pixels.shape[:2]), np.float32)
 
     def weigh(group: list[Label]) -> None:
-        sure = resize(shares[..., group].sum(-1), small) ** 6
+        sure = resize(probs[..., group].sum(-1), small) ** 6
         mean = blur(moments * sure[..., None], 2.5) / (blur(sure, 2.5)[..., None] + 1e-8)
         mean[..., 3] = (mean[..., 3] - np.square(mean[..., :3]).sum(-1)).clip(0) / 3 + 30  # a variance
         mean = resize(mean, size)
@@ -34,7 +34,7 @@ def sharpened(shares: Array, pixels: Array) -> Array:
         variance = mean[..., 3]
         fit = (1 + np.einsum("hwc,hwc->hw", gap, gap) / (3 * variance)) ** -3 / (variance * np.sqrt(variance))
         for label in group:
-            result[label] = np.square(resize(np.ascontiguousarray(shares[..., label]), size)) * (fit + 2e-7)
+            result[label] = np.square(resize(np.ascontiguousarray(probs[..., label]), size)) * (fit + 2e-7)
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(weigh, GROUPS))

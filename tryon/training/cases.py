@@ -5,17 +5,15 @@ from typing import Protocol
 
 import torch
 
-from tryon import checkpoints, processes
+from tryon.compute import processes
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
+from tryon.datasets.triplets import Triplet, opened
 from tryon.errors import TryOnError
-from tryon.fingerprints import fingerprint, of_values
-from tryon.imaging import Array
-from tryon.photos import read_pixels
-from tryon.pipeline import Prepared, TryOn
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint, of_values
 from tryon.sampler import seeded_noise
-from tryon.training import tables
-from tryon.training.tables import Table
 from tryon.training.trainees import Trainee
-from tryon.training.triplets import Triplet
 
 REVIEWED = 12
 
@@ -47,14 +45,6 @@ class Cases:
     def _read(self, path: Path) -> Table:
         case = checkpoints.load(path, self.kind, self.backbone)[0]
         return case | {"target": case["target"].float()}
-
-
-def opened(model: TryOn, triplet: Triplet) -> tuple[Prepared, Array]:
-    """The triplet's request, and its real photo."""
-    real, person = read_pixels(triplet.target, "target"), model.look(triplet.person)
-    if real.shape != person.pixels.shape:
-        raise TryOnError("Its person and target photos differ in size.")
-    return model.prepare(person, triplet.garment, triplet.category), real
 
 
 def file_name(triplet: Triplet) -> str:

@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from tryon import checkpoints
+from tryon.datasets.tables import Table
+from tryon.io import checkpoints
 from tryon.training.cases import Source
 from tryon.training.loop import Objective
 from tryon.training.review import review
-from tryon.training.tables import Table
 from tryon.training.trainees import Trainee
 
 LEVELS = 50  # of noise, spaced as the backbone's sampler spaces them

@@ -16,13 +16,13 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
-from tryon import processes
-from tryon.devices import fastest_dtype, precision
+from tryon.compute import processes
+from tryon.compute.devices import fastest_dtype, precision
+from tryon.datasets.tables import Table
 from tryon.errors import TryOnError
-from tryon.storage import replacing
+from tryon.io.storage import replacing
 from tryon.training.optimisers import optimiser_state, optimisers_for, restore_optimisers
 from tryon.training.runs import Run
-from tryon.training.tables import Table
 
 
 class Objective(nn.Module, ABC):
@@ -106,9 +106,9 @@ def train(objective: Objective, plan: Plan, folder: Path, inputs: Mapping[str, o
             batch = {name: column.to(accelerator.device) for name, column in objective.batch(size).items()}
             with accelerator.no_sync(losses_of) if left else nullcontext(), _fastest_attention(accelerator.device):
                 with precision(accelerator.device, dtype):
-                    shares = {name: loss * size / plan.batch_size for name, loss in losses_of(batch).items()}
-                accelerator.backward(sum(shares.values()))
-            losses.update({name: share.item() for name, share in shares.items()})
+                    weighted = {name: loss * size / plan.batch_size for name, loss in losses_of(batch).items()}
+                accelerator.backward(sum(weighted.values()))
+            losses.update({name: loss.item() for name, loss in weighted.items()})
         if not torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0).isfinite():
             raise TryOnError(f"Training stopped at step {step} on a non-finite loss: lower the learning rate.")
         for optimiser in optimisers:

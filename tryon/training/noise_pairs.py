@@ -8,18 +8,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tryon import checkpoints, processes
+from tryon.compute import processes
+from tryon.datasets.triplets import Triplet, opened
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import Seen, paired_distance
-from tryon.fingerprints import differences, same_weights
+from tryon.io import checkpoints
+from tryon.io.fingerprints import differences, same_weights
+from tryon.io.storage import delete
 from tryon.pipeline import Prepared, TryOn
 from tryon.sampler import invert, sample, seeded_noise
 from tryon.settings import MAX_SEED, MIN_STEPS
-from tryon.storage import delete
 from tryon.training import cases
 from tryon.training.cases import Cases
 from tryon.training.trainees import Trainee
-from tryon.training.triplets import Triplet
 
 KIND = "noise pair"
 UNDONE = 3  # of the sampler's six steps
@@ -37,7 +38,7 @@ def build(
         name = cases.file_name(triplet)
         paths = [folder / f"{name}-{n}.safetensors" for n in range(seeds)]
         if not all(path.exists() for path in paths):
-            prepared, photo = cases.opened(model, triplet)
+            prepared, photo = opened(model, triplet)
             case, real = trainee.case(prepared, photo), Seen.of(photo, model.perception)
             for n, path in enumerate(paths):
                 if not path.exists():

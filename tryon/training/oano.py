@@ -7,11 +7,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from tryon.datasets.tables import Table
 from tryon.oano import OANO
 from tryon.training.cases import Source
 from tryon.training.loop import Objective
 from tryon.training.review import review, sampled
-from tryon.training.tables import Table
 from tryon.training.trainees import Trainee
 
 RESTRAINT = 0.1  # the cost of moving the noise, which keeps seeds apart

@@ -10,9 +10,9 @@ from PIL import Image
 from torch import Tensor
 
 from tryon.imaging import Array
+from tryon.io.sheets import contact_sheet
 from tryon.sampler import sample
 from tryon.settings import MIN_STEPS
-from tryon.sheets import contact_sheet
 from tryon.training.cases import Source
 from tryon.training.trainees import Trainee
 

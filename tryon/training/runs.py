@@ -9,10 +9,10 @@ from typing import Any
 
 from torch import Tensor
 
-from tryon import checkpoints
 from tryon.errors import TryOnError
-from tryon.fingerprints import differences, fingerprint
-from tryon.storage import check_own, replacing
+from tryon.io import checkpoints
+from tryon.io.fingerprints import differences, fingerprint
+from tryon.io.storage import check_own, replacing
 
 KIND = "training state"
 

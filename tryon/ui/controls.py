@@ -7,7 +7,7 @@ from typing import Any
 import gradio as gr
 
 from tryon.instruction import CATEGORIES, build_instruction
-from tryon.photos import browsers_show, checked, open_photo
+from tryon.io.photos import browsers_show, checked, open_photo
 from tryon.settings import CHOICES, MAX_PROMPT, Settings, random_seed
 from tryon.ui.inputs import LIGHT, photo_input, unchecked, visit_of
 from tryon.ui.worker import Event, Job, Worker, plain_errors

@@ -6,7 +6,7 @@ from pathlib import Path
 import gradio as gr
 
 from tryon.errors import TryOnError
-from tryon.photos import EXAMPLES, browsers_show, checked, open_photo, photos_in, save_png
+from tryon.io.photos import EXAMPLES, browsers_show, checked, open_photo, photos_in, save_png
 from tryon.ui.shelf import LASTING, Shelf
 
 log = logging.getLogger(__name__)

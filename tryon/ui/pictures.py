@@ -9,8 +9,8 @@ import torch
 from PIL import Image
 
 from tryon.imaging import Array, mix, resize, size_of, thumbnail
+from tryon.io.sheets import contact_sheet
 from tryon.oano import as_matrix
-from tryon.sheets import contact_sheet
 
 FULL_SCALE = 64  # levels
 STRIP_HEIGHT = 280

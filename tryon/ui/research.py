@@ -8,9 +8,9 @@ import gradio as gr
 import numpy as np
 from PIL import Image
 
+from tryon.io.sheets import markdown_table
 from tryon.result import Result
 from tryon.settings import MAX_STEPS, MIN_STEPS
-from tryon.sheets import markdown_table
 from tryon.ui import pictures
 from tryon.ui.controls import Controls, Values
 from tryon.ui.inputs import LIGHT, ONE_AT_A_TIME, about_oano, steps_input, visit_of

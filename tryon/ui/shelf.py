@@ -15,7 +15,7 @@ from threading import Event, RLock, Thread
 from gradio.utils import get_upload_folder
 from PIL import Image
 
-from tryon.photos import save_png
+from tryon.io.photos import save_png
 from tryon.settings import KEEP_MINUTES
 
 PREFIX = "tryon-app-"

@@ -15,7 +15,7 @@ from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.imaging import Array
-from tryon.photos import checked, open_photo
+from tryon.io.photos import checked, open_photo
 from tryon.pipeline import Person, Prepared, TryOn
 from tryon.result import Result
 from tryon.settings import MAX_GARMENTS, Settings

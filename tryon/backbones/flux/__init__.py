@@ -12,9 +12,9 @@ from tryon.backbones import Frame, Request
 from tryon.backbones.flux.canvas import canvas_size, garment_canvas, person_canvas
 from tryon.backbones.flux.streams import Shared, Streams
 from tryon.backbones.flux.text import Text, TextEncoder
+from tryon.compute.layers import signed
 from tryon.errors import TryOnError
 from tryon.imaging import Array, Box, Size, size_of
-from tryon.layers import signed
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.sampler import schedule
 

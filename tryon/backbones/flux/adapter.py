@@ -13,8 +13,8 @@ from peft.tuners.lora import LoraLayer
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
-from tryon import checkpoints
 from tryon.errors import TryOnError
+from tryon.io import checkpoints
 
 PERSON, GARMENT = "vtryon_lora", "garment_lora"
 KEY = re.compile(rf"(?P<layer>.+)\.lora_(?P<half>[AB])\.(?P<branch>{PERSON}|{GARMENT})\.weight")

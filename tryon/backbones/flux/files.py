@@ -13,9 +13,9 @@ import huggingface_hub as hub
 import psutil
 from safetensors import safe_open
 
-from tryon.devices import how_to_get_cuda
+from tryon.compute.devices import how_to_get_cuda
 from tryon.errors import TryOnError
-from tryon.hub import explained, is_damaged
+from tryon.io.hub import explained, is_damaged
 
 BASE = "black-forest-labs/FLUX.1-Fill-dev"
 ADAPTER = "Kunbyte/OmniTry/omnitry_v1_unified.safetensors"

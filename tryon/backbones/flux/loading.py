@@ -7,16 +7,16 @@ import torch
 from diffusers import AutoencoderKL, FluxTransformer2DModel
 from transformers import CLIPTextModel, T5EncoderModel
 
-from tryon import checkpoints
 from tryon.backbones.flux import Flux
 from tryon.backbones.flux.adapter import Adapter, Switch, attach, merge, read_adapter
 from tryon.backbones.flux.files import Files, tensor_files
 from tryon.backbones.flux.placement import Options, move_all_but, place
 from tryon.backbones.flux.streams import Streams
 from tryon.backbones.flux.text import TextEncoder, Tokenize, tokenizers_in
-from tryon.devices import chosen_device, how_to_get_cuda
+from tryon.compute.devices import chosen_device, how_to_get_cuda
 from tryon.errors import TryOnError
-from tryon.fingerprints import fingerprint, of_files
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint, of_files
 
 
 @dataclass(frozen=True)

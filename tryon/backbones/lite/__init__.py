@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tryon import checkpoints
 from tryon.backbones import Frame, Request
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.adapter import merge_adapter, read_adapter
@@ -21,11 +20,12 @@ from tryon.backbones.lite.render import render
 from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
-from tryon.devices import precision
-from tryon.fingerprints import fingerprint
+from tryon.compute.devices import precision
+from tryon.compute.layers import scaled
 from tryon.imaging import Array, mix, resize, together
 from tryon.instruction import build_instruction
-from tryon.layers import scaled
+from tryon.io import checkpoints
+from tryon.io.fingerprints import fingerprint
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.perception import Cutout, Perception, Subject
 from tryon.perception.heads import Label
@@ -117,5 +117,5 @@ class Lite:
         dressing = scaled(latents.float().cpu(), size[::-1])
         drawn = sketch(dressing, torch.from_numpy(garment)[None], torch.from_numpy(photo)[None])[0].numpy()
         kept = [*IN_FRONT, *[Label.UPPER] * (encoded.materials.category == "lower")]
-        front = resize(subject.shares[..., kept].sum(-1), size)
+        front = resize(subject.probs[..., kept].sum(-1), size)
         return Frame(mix(drawn, photo, front).clip(0, 255).astype(np.uint8), subject.box)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from tryon import checkpoints
 from tryon.errors import TryOnError
+from tryon.io import checkpoints
 
 
 def read_adapter(path: Path, weights: str) -> dict[str, Tensor]:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.layers import zeroed
+from tryon.compute.layers import zeroed
 
 
 class IDT(nn.Module):

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor
 
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
+from tryon.compute.layers import scaled
 from tryon.imaging import resize
-from tryon.layers import scaled
 from tryon.perception import Cutout, Subject
 from tryon.perception.encoder import Encoder, stored_features
 

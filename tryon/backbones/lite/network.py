@@ -9,11 +9,11 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon import checkpoints
 from tryon.backbones.lite import text
 from tryon.backbones.lite.idt import IDT
 from tryon.backbones.lite.layout import CHANNELS, COLUMNS, COORDINATES, ROWS
-from tryon.layers import Residual, grid, sample, scaled, signed, zeroed
+from tryon.compute.layers import Residual, grid, remap, scaled, signed, zeroed
+from tryon.io import checkpoints
 from tryon.perception import encoder
 
 SHIFT = 3.0  # of the sigma schedule
@@ -110,8 +110,8 @@ class DressingNetwork(nn.Module):
         z_t, words = self.text_tokens(4 * inputs["text"]), inputs["words"]
         z_out = self.idt(torch.cat([z_p, z_g], 1) + self.places, z_t, words)
         z_p, z_g, z_t = z_out.split([z_p.shape[1], z_g.shape[1], z_t.shape[1]], 1)
-        summary = (z_t * words[..., None]).sum(1) / words.sum(1, keepdim=True)
-        return Conditions(z_p, z_g, summary, middle, fine + self.person_fine(middle), swatch)
+        pooled = (z_t * words[..., None]).sum(1) / words.sum(1, keepdim=True)
+        return Conditions(z_p, z_g, pooled, middle, fine + self.person_fine(middle), swatch)
 
     def forward(
         self, given: Conditions, noisy: Tensor, sigma: Tensor, hint: tuple[Tensor, Tensor] | None = None
@@ -139,7 +139,7 @@ class DressingNetwork(nn.Module):
         at = scaled(coordinates.detach(), FINE)
         if hint is not None:
             at = at.lerp(F.avg_pool2d(hint[0][:, COORDINATES], 2), hint[1].view(-1, 1, 1, 1))
-        warped = sample(given.swatch, rearrange(at, "b (layer xy) h w -> b (layer h) w xy", xy=2))
+        warped = remap(given.swatch, rearrange(at, "b (layer xy) h w -> b (layer h) w xy", xy=2))
         warped = rearrange(warped, "b c (layer h) w -> b (layer c) h w", layer=3)
         noisy_masks = self.noisy_fine(_denoised(noisy[:, -MASKS:], sigma, 1))
         masks = self.fine(self.up(middle) + given.fine + self.warped(warped) + noisy_masks)

@@ -41,12 +41,12 @@ def prepare_scene(photo: Array, subject: Subject, category: str) -> Scene:
     torso = torso_length(joints)
     along = (np.arange(size[1], dtype=np.float32)[:, None] - float(joints[Joint.NECK, 1])) / torso
     pixels = box.cut(photo, size)
-    shares = sharpened(subject.shares, pixels)
-    labels = shares.argmax(0).astype(np.uint8)
+    probs = sharpened(subject.probs, pixels)
+    labels = probs.argmax(0).astype(np.uint8)
     figure = largest_region(grow(labels != Label.BACKGROUND, 3))
     labels[~figure] = Label.BACKGROUND  # passers-by are left as they are
     old = old_garment(labels, pixels, along, category)
-    front = shares[IN_FRONT].sum(0) * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4)
+    front = probs[IN_FRONT].sum(0) * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4)
     if category == "lower":
         front = np.maximum(front, _above_the_waistband(labels, old, joints, along))
     # Next to the old garment a half-covered pixel holds some of its colour, so only sure pixels stay in front.

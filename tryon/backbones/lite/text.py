@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from transformers import AutoTokenizer, T5EncoderModel
 
-from tryon.hub import model_folder
+from tryon.io.hub import model_folder
 
 NAME = "google-t5/t5-small"
 WIDTH = 512

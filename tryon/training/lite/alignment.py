@@ -5,11 +5,11 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.backbones.lite.layout import COLUMNS, ROWS
-from tryon.layers import grid, sample
+from tryon.compute.layers import grid, remap
+from tryon.datasets.tables import Table
 from tryon.perception.heads import Joint, Label
 from tryon.training.lite.fitting import is_top
 from tryon.training.lite.skeleton import completed, is_full_length
-from tryon.training.tables import Table
 
 SIZE = (ROWS // 4, COLUMNS // 4)
 BONES = ([2, 3, 5, 6], [3, 4, 6, 7])
@@ -77,7 +77,7 @@ def _snapped(warp: Tensor, fixed: Tensor, moving: Tensor) -> Tensor:
     fixed_slope = torch.stack(torch.gradient(fixed[:, :3], dim=(3, 2)), 2)
     warp = F.interpolate(warp, size, mode="bilinear")
     for _ in range(6):
-        moved = sample(moving, at + warp.permute(0, 2, 3, 1))
+        moved = remap(moving, at + warp.permute(0, 2, 3, 1))
         clear = ((1 - fixed[:, 3:]) * (1 - moved[:, 3:]))[:, None]
         gap = (fixed - moved)[:, :3, None]
         pull = (clear * gap * fixed_slope).sum(1)

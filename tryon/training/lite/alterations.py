@@ -5,15 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from tryon.backbones.lite import layout
+from tryon.datasets import tables
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array, grow
 from tryon.perception.framing import SEEN
 from tryon.perception.heads import ARMS
-from tryon.training import tables
 from tryon.training.lite.matching import bareness, example
 from tryon.training.lite.prompts import Style
 from tryon.training.lite.skeleton import on_body
 from tryon.training.lite.targets import Regions, region_channels
-from tryon.training.tables import Row, Table
 
 SLEEVE_ENDS = {Style.SHORT_SLEEVES: 0.3, Style.ELBOW_SLEEVES: 0.64}  # along the arm, in torso lengths
 CROP = 0.58  # along the torso

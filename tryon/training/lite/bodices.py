@@ -9,12 +9,12 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.compute.layers import grid, remap
+from tryon.datasets.tables import Table
 from tryon.imaging import Array
-from tryon.layers import grid, sample
 from tryon.perception.heads import Joint
 from tryon.training.lite.alignment import align
 from tryon.training.lite.skeleton import aspect, completed, on_body
-from tryon.training.tables import Table
 
 SEAM = 0.62  # below the neck, in torso lengths
 HALF_WAIST = 0.28
@@ -66,4 +66,4 @@ def moved_to(figure: Table, wearer: Table) -> Array:
     labels = torch.where(in_wearer(at)[..., 1] < 0.9, labels, figure["labels"])
     no = torch.zeros(1, dtype=torch.bool)
     warp = align(figure | {"tucked": no}, {"labels": labels, "joints": joints, "skirted": no, "bulky": no}, "dress")
-    return sample(wearer["map"], in_wearer(at + sample(warp, at).permute(0, 2, 3, 1)))[0].numpy()
+    return remap(wearer["map"], in_wearer(at + remap(warp, at).permute(0, 2, 3, 1)))[0].numpy()

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tryon.backbones.lite.layout import GARMENT_SIDE, ROWS
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array, distance_to
 from tryon.training.lite.legs import CROTCH, WAIST, Legs, X, halves, plain_legs, smoothed
 from tryon.training.lite.matching import example, is_tidy
@@ -15,7 +16,6 @@ from tryon.training.lite.people import Cut
 from tryon.training.lite.prompts import hem_style, random_hem
 from tryon.training.lite.skeleton import TO_ANKLE
 from tryon.training.lite.targets import dressing_map
-from tryon.training.tables import Row, Table
 
 WAISTBAND = 0.76  # the width of one that lies flat, in torso lengths
 WORN = 0.7  # a tube's width from the front, as a share of its width laid flat

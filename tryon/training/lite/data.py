@@ -5,8 +5,10 @@ from pathlib import Path
 
 import torch
 
+from tryon.datasets import tables
+from tryon.datasets.sources import Sources
+from tryon.datasets.tables import Table
 from tryon.perception import Perception
-from tryon.training import tables
 from tryon.training.lite import matching, people
 from tryon.training.lite.alterations import altered_rows
 from tryon.training.lite.bottoms import bottom_rows
@@ -17,8 +19,6 @@ from tryon.training.lite.prompts import Style
 from tryon.training.lite.sewing import sewn_rows
 from tryon.training.lite.skeleton import with_legs
 from tryon.training.lite.targets import true_maps
-from tryon.training.sources import Sources
-from tryon.training.tables import Table
 
 NAMES = ("pairs", "maps", "street", "altered", "figures", "home", "tops", "bottoms", "sewn", "dresses")
 WORST_FITS = 0.06  # the share of pairs left out, because their labels or coordinates are likely wrong

@@ -8,9 +8,10 @@ from torch import Tensor
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import GARMENT_SIDE
+from tryon.compute.layers import grid, remap
+from tryon.datasets import tables
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array
-from tryon.layers import grid, sample
-from tryon.training import tables
 from tryon.training.lite.bodices import HALF_WAIST, SEAM, moved_to, seam_of, stance
 from tryon.training.lite.bottoms import INSET, TOLD, WAISTBAND, WORN, corner_row, hem_rows, rounded, skirt
 from tryon.training.lite.legs import Legs, plain_legs, smoothed
@@ -19,7 +20,6 @@ from tryon.training.lite.people import Cut
 from tryon.training.lite.prompts import hem_style, random_hem
 from tryon.training.lite.skeleton import on_body
 from tryon.training.lite.targets import dressing_map
-from tryon.training.tables import Row, Table
 
 LENGTHS = ([1.3, 1.8, 2.4, 3.2], [1.52, 1.7, 2.03, 2.62])  # as the waist suggests, and as worn
 BODICE = 1.25  # the part of a dress, in torso lengths, that is fitted as a top
@@ -74,7 +74,7 @@ def _home_bodices(pairs: Table, home: Table) -> Iterator[Bodice]:
         windows.append(torch.tensor([0, top + height / 2, 0.54 * height]).float())
         for name in GARMENT:
             at = grid(*tops[name].shape[1:3]) * windows[-1][2] + windows[-1][:2]
-            tops[name][n] = sample(tops[name][n, None].permute(0, 3, 1, 2), at[None])[0].permute(1, 2, 0)
+            tops[name][n] = remap(tops[name][n, None].permute(0, 3, 1, 2), at[None])[0].permute(1, 2, 0)
     tops["garment_pixels"][:, -5:, :, 3] = 0
     for p, n, dressing in fitted_tops(pairs, tops, home, 7, 5):
         yield p, tables.length(pairs) + dresses[n], torch.from_numpy(dressing), windows[n]

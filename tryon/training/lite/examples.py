@@ -4,15 +4,15 @@ from pathlib import Path
 
 import torch
 
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
 from tryon.errors import TryOnError
 from tryon.instruction import CATEGORIES
-from tryon.training import tables
 from tryon.training.lite import data
 from tryon.training.lite.prompts import Prompts
-from tryon.training.lite.triplets import Triplets
-from tryon.training.tables import Table
+from tryon.training.lite.stand_ins import StandIns
 
-SHARES = {"pairs": 0.47, "altered": 0.07, "tops": 0.05, "bottoms": 0.2, "dresses": 0.21}  # of a batch
+MIXTURE = {"pairs": 0.47, "altered": 0.07, "tops": 0.05, "bottoms": 0.2, "dresses": 0.21}  # of a batch
 REVIEWED = 24  # of each part
 
 
@@ -21,13 +21,13 @@ class Examples:
         parts, garments = data.read(folder)
         if (parts[0].examples["sound"] & ~garments["held_out"][parts[0].examples["garment"]]).sum() < 2:
             raise TryOnError(f"The training set in {folder} needs at least two usable pairs.")
-        self.parts = {part.name: Triplets(part, garments) for part in parts}
+        self.parts = {part.name: StandIns(part, garments) for part in parts}
         self.parts = {name: part for name, part in self.parts.items() if len(part.training)}
         self.categories = [c for c in CATEGORIES if any(part.category == c for part in self.parts.values())]
         self.prompts = Prompts()
 
     def draw(self, size: int) -> Table:
-        chosen = torch.multinomial(torch.tensor([SHARES[name] for name in self.parts]), size, replacement=True)
+        chosen = torch.multinomial(torch.tensor([MIXTURE[name] for name in self.parts]), size, replacement=True)
         counts = zip(self.parts.values(), chosen.bincount(minlength=len(self.parts)).tolist(), strict=True)
         batch = tables.joined(
             [part.make(part.training[torch.randint(len(part.training), (n,))]) for part, n in counts if n]

@@ -11,13 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
+from tryon.compute.layers import grid, remap, signed
+from tryon.datasets.tables import Table
 from tryon.imaging import signed_distance
-from tryon.layers import grid, sample, signed
 from tryon.perception.encoder import loaded_features
 from tryon.perception.framing import SEEN, SHOULDERS
 from tryon.perception.heads import ARMS, Label
 from tryon.training.lite.skeleton import BONE, body_coordinates, completed, is_full_length, on_body
-from tryon.training.tables import Table
 
 KNOTS = 8
 LOW = torch.tensor([[-0.8, -0.4], [-0.35, -0.3], [-0.35, -0.3]])  # each part's range of (across, along)
@@ -124,7 +124,7 @@ class Misfit:
     def __call__(self, knots: Tensor) -> Tensor:
         at = self.basis @ knots.flatten(1, 3)
         inside = at[:, :INSIDE]
-        likeness = sample(self.likeness, inside.reshape(-1, 1, 1, 2)).view(len(at), -1)
+        likeness = remap(self.likeness, inside.reshape(-1, 1, 1, 2)).view(len(at), -1)
         gap = _read(self.colour, inside) - self.worn_colour
         gap = (gap - gap.median(1, keepdim=True).values).square().sum(-1)
         depth = _read(self.depth, at)[..., 0]
@@ -221,4 +221,4 @@ def _soft(pixels: Tensor, size: int) -> Tensor:
 
 
 def _read(x: Tensor, points: Tensor) -> Tensor:
-    return sample(x, points[:, None])[:, :, 0].transpose(1, 2)
+    return remap(x, points[:, None])[:, :, 0].transpose(1, 2)

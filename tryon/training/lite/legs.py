@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from tryon.backbones.lite.layout import COLUMNS, ROWS, light_of
+from tryon.datasets.tables import Table
 from tryon.imaging import Array, blur, grow, shrink, without_specks
 from tryon.perception.heads import Label
 from tryon.training.lite.people import Cut
 from tryon.training.lite.skeleton import TO_ANKLE, on_body
 from tryon.training.lite.targets import own_shading, skin_tone
-from tryon.training.tables import Table
 
 WAIST = 0.75  # below the neck, like the next two
 SHOWN = (0.5, 0.92)  # where a waistband may show

@@ -7,16 +7,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from tryon.datasets import tables
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES
 from tryon.perception.heads import Label
-from tryon.training import tables
 from tryon.training.lite.fitting import garment_of, hem_of
 from tryon.training.lite.people import Cut
 from tryon.training.lite.prompts import Style
 from tryon.training.lite.skeleton import on_body
 from tryon.training.lite.targets import true_maps
-from tryon.training.tables import Row, Table
 
 GARMENT = ("garment_features", "garment_pixels")
 PERSON = ("person_features", "person_pixels", "labels", "joints")
@@ -61,14 +61,14 @@ def fitted_tops(pairs: Table, tops: Table, home: Table, tried: int, kept: int) -
 
 def bareness(people: Table) -> Tensor:
     """(B, 2): the share of the arms, and of the upper chest, that is bare."""
-    shares = []
+    fractions = []
     for rows in torch.arange(tables.length(people)).split(64):
         some = tables.take({name: people[name] for name in PERSON[2:]}, rows)
         body, gaps = on_body(some["joints"])
         arms = ((gaps < 0.05) & (body[:, 1:, ..., 1] > 0) & (body[:, 1:, ..., 1] < 1.05)).any(1)
         chest = (body[:, 0, ..., 0].abs() < 0.25) & ((body[:, 0, ..., 1] - 0.13).abs() < 0.2)
         skin, cloth = some["labels"] == Label.SKIN, garment_of(some)
-        shares.append(
+        fractions.append(
             torch.stack(
                 [
                     (skin & part).sum((1, 2)) / ((skin | cloth) & part).sum((1, 2)).clamp(min=1)
@@ -77,7 +77,7 @@ def bareness(people: Table) -> Tensor:
                 1,
             )
         )
-    return torch.cat(shares)
+    return torch.cat(fractions)
 
 
 def _left_bare(tops: Table, home: Table, pairs: Table) -> Tensor:

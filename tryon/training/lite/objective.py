@@ -9,11 +9,11 @@ from PIL import Image
 from torch import Tensor
 
 from tryon.backbones.lite.network import SHIFT, DressingNetwork
+from tryon.datasets.tables import Table
 from tryon.sampler import sample, schedule, shifted
 from tryon.training.lite.examples import Examples
 from tryon.training.lite.scoring import map_losses, review_maps
 from tryon.training.loop import Objective
-from tryon.training.tables import Table
 
 PURE_NOISE = 0.3  # the share of examples at sigma 1, where the map must come from the photos alone
 

@@ -9,15 +9,15 @@ import torch
 
 from tryon.backbones.lite.inputs import garment_inputs, person_inputs
 from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.datasets.sources import BODY_25_JOINTS, Sources, held_out
+from tryon.datasets.tables import Row
 from tryon.imaging import Array, largest_region, resize, size_of
 from tryon.instruction import CATEGORIES
+from tryon.io.photos import read_pixels
 from tryon.perception import Perception, Subject
 from tryon.perception.framing import upper_body_box
 from tryon.perception.heads import FULL_LENGTH_SIZE, Label
 from tryon.perception.outlines import sharpened
-from tryon.photos import read_pixels
-from tryon.training.sources import BODY_25_JOINTS, Sources, held_out
-from tryon.training.tables import Row
 
 HELD_OUT = 23  # one in this many
 CUT_OFF = 0.2  # the share of street photos that also serve cut off above the feet, as many uploads are
@@ -98,10 +98,10 @@ def _person_row(subject: Subject, joints: Array, path: Path) -> dict[str, Array 
 
 
 def person_row(subject: Subject, joints: Array) -> dict[str, Array | torch.Tensor]:
-    shares = sharpened(subject.shares, subject.pixels)
+    probs = sharpened(subject.probs, subject.pixels)
     return {
         **person_inputs(subject),
-        "labels": np.argmax([resize(share, (COLUMNS, ROWS)) for share in shares], 0).astype(np.uint8),
+        "labels": np.argmax([resize(label, (COLUMNS, ROWS)) for label in probs], 0).astype(np.uint8),
         "joints": np.column_stack([subject.box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32),
     }
 

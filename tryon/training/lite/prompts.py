@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from tryon.backbones.lite.text import TextEncoder
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
 from tryon.instruction import CATEGORIES, build_instruction
-from tryon.training import tables
-from tryon.training.tables import Table
 
 
 class Style(IntEnum):

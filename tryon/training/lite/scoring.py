@@ -5,9 +5,9 @@ from PIL import Image
 from torch import Tensor
 
 from tryon.backbones.lite import layout
-from tryon.backbones.lite.sketch import layer_shares, sketch
-from tryon.sheets import contact_sheet
-from tryon.training.tables import Table
+from tryon.backbones.lite.sketch import layer_weights, sketch
+from tryon.datasets.tables import Table
+from tryon.io.sheets import contact_sheet
 
 SHOWN = 16
 
@@ -19,7 +19,7 @@ def map_losses(predicted: Tensor, true: Tensor) -> dict[str, Tensor]:
         return ((((a - b).square() + knee**2).sqrt() - knee) * weight).mean()
 
     cloth, skin = ((true[:, channel, None] + 1) / 2 for channel in (layout.CLOTH, layout.SKIN))
-    on_layer = (layer_shares(true) * cloth * true.new_tensor([1, 2, 2]).view(3, 1, 1)).repeat_interleave(2, 1)
+    on_layer = (layer_weights(true) * cloth * true.new_tensor([1, 2, 2]).view(3, 1, 1)).repeat_interleave(2, 1)
     at, true_at = predicted[:, layout.COORDINATES], true[:, layout.COORDINATES]
     stretch = sum(
         error(

@@ -7,14 +7,14 @@ import numpy as np
 import torch
 
 from tryon.backbones.lite.inputs import garment_inputs
+from tryon.datasets import tables
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array, Box, blur, mix, resize
 from tryon.perception import Cutout, Perception
 from tryon.perception.cutouts import BACKDROP
 from tryon.perception.heads import GARMENT_SIZE
-from tryon.training import tables
 from tryon.training.lite.bodices import Seam, seam_of
 from tryon.training.lite.fitting import hem_of
-from tryon.training.tables import Row, Table
 
 EVERY = 2  # one top in this many is used
 

@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.backbones.lite.layout import COLUMNS, ROWS
-from tryon.layers import grid
+from tryon.compute.layers import grid
 from tryon.perception.framing import SEEN, SHOULDERS
 from tryon.perception.heads import ARMS, MIRRORED_JOINTS, Joint, Label
 

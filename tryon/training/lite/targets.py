@@ -8,12 +8,12 @@ import torch
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import as_channel, light_of
+from tryon.datasets import tables
+from tryon.datasets.tables import Row, Table
 from tryon.imaging import Array, blur, distance_to, grow, shrink, spread, without_specks
 from tryon.perception.heads import Label
-from tryon.training import tables
 from tryon.training.lite.fitting import fit, garment_of
 from tryon.training.lite.skeleton import is_full_length
-from tryon.training.tables import Row, Table
 
 TUCKED = 0.87  # a top that shows less than this share of its length is tucked in
 TYPICAL_DROP = 3

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from tryon.datasets import tables
+from tryon.datasets.sources import Sources
 from tryon.perception import Perception
 from tryon.perception.encoder import stored_features
-from tryon.training import tables
 from tryon.training.perception.garments import catalogue_views, garment_views, home_views
 from tryon.training.perception.views import View, street_views, studio_views
-from tryon.training.sources import Sources
 
 Views = Callable[[Sources, np.random.Generator], Iterator[View]]
 NAMES = ("street", "studio", "garments")
@@ -22,8 +22,8 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
 
     def rows(views: Views) -> Iterator[tables.Row]:
         for view in views(sources, np.random.default_rng(0)):
-            features, summary = perception.encoder(view["pixels"])
-            yield {**view, "features": stored_features(features), "summary": summary}
+            features, cls_token = perception.encoder(view["pixels"])
+            yield {**view, "features": stored_features(features), "summary": cls_token}
 
     def garments(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
         yield from garment_views(sources, rng)

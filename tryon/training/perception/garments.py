@@ -6,13 +6,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from tryon.datasets.sources import UNKNOWN, Sources
 from tryon.imaging import Array, Box, blur, grow, largest_region, mix, resize, shrink, size_of
+from tryon.io.photos import read_pixels
 from tryon.perception import Perception
 from tryon.perception.heads import GARMENT_SIZE, KINDS
-from tryon.photos import read_pixels
 from tryon.training.lite.matching import is_tidy
 from tryon.training.perception.views import View, relit
-from tryon.training.sources import UNKNOWN, Sources
 
 GARMENT_LABEL_SIZE = (128, 128)
 CATALOGUE = {"skirt": 5, "dress": 3, "pants": 1}  # views on white of each; of other kinds, two

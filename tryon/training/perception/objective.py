@@ -9,16 +9,16 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon import checkpoints
+from tryon.compute.layers import grid, signed
+from tryon.datasets import tables
+from tryon.datasets.sources import UNKNOWN
+from tryon.datasets.tables import Table
 from tryon.imaging import Array, resize, size_of
-from tryon.layers import grid, signed
+from tryon.io import checkpoints
+from tryon.io.sheets import contact_sheet
 from tryon.perception.encoder import loaded_features
-from tryon.perception.heads import Heads, Label, joint_log_shares, label_shares
-from tryon.sheets import contact_sheet
-from tryon.training import tables
+from tryon.perception.heads import Heads, Label, joint_log_probs, label_probs
 from tryon.training.loop import Objective
-from tryon.training.sources import UNKNOWN
-from tryon.training.tables import Table
 
 PALETTE = np.array([
     (255, 255, 255), (120, 60, 0), (255, 0, 0), (0, 60, 255), (200, 0, 255),
@@ -49,13 +49,13 @@ class PerceptionObjective(Objective):
         features, pixels = loaded_features(batch["garment_features"]), _recoloured(batch["garment_pixels"])
         mask, kind = self.model.garment(features, batch["garment_summary"], pixels)
         studio = (batch["joints"][..., 2] > 0).any(1)
-        shares = labels.softmax(1)
-        is_skin = shares[:, Label.SKIN].detach()
+        probs = labels.softmax(1)
+        is_skin = probs[:, Label.SKIN].detach()
         skin_loss = F.cross_entropy(skin, batch["skin"].long(), ignore_index=UNKNOWN, reduction="none")
         known = batch["garment_mask"] != UNKNOWN
         return {
             "labels": 2 * F.cross_entropy(labels, batch["labels"].long(), ignore_index=UNKNOWN),
-            "no_dress": shares[studio, Label.DRESS].mean(),  # everyone in the studio set wears a top
+            "no_dress": probs[studio, Label.DRESS].mean(),  # everyone in the studio set wears a top
             "skin": 0.2 * (skin_loss * is_skin).sum() / is_skin[studio].sum(),
             "joints": 0.2 * _joint_loss(joints[studio], batch["joints"][studio]),
             "cut_out": 4 * F.binary_cross_entropy_with_logits(mask, batch["garment_mask"].float(), known.float()),
@@ -68,7 +68,7 @@ class PerceptionObjective(Objective):
         for name in ("street", "studio"):
             held = self.held[name]
             inputs = loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
-            labels = label_shares(*model.person(*inputs)[:2]).argmax(1).cpu()
+            labels = label_probs(*model.person(*inputs)[:2]).argmax(1).cpu()
             rows.append([tinted(p.numpy(), q.numpy()) for p, q in zip(held["pixels"][:10], labels, strict=False)])
             if name == "street":
                 for label in (Label.HAIR, Label.UPPER, Label.LOWER, Label.SKIN):
@@ -103,4 +103,4 @@ def _joint_loss(logits: Tensor, joints: Tensor) -> Tensor:
     )
     blob = (-offsets.square().sum(-1) / (2 * 0.6**2)).flatten(2).softmax(-1)
     present = ((joints[..., 2:] > 0.1) & (joints[..., :2].abs() < 1).all(-1, keepdim=True)).float()
-    return -(torch.cat([blob * present, 1 - present], -1) * joint_log_shares(logits)).sum(-1).mean()
+    return -(torch.cat([blob * present, 1 - present], -1) * joint_log_probs(logits)).sum(-1).mean()

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from tryon.datasets.sources import BODY_25_JOINTS, UNKNOWN, Sources
 from tryon.imaging import Array, Box, blur, mix, resize, size_of
+from tryon.io.photos import read_pixels
 from tryon.perception.heads import MIRRORED_JOINTS, PERSON_SIZE, Joint, Label
-from tryon.photos import read_pixels
-from tryon.training.sources import BODY_25_JOINTS, UNKNOWN, Sources
 
 View = dict[str, Array]
 PERSON_LABEL_SIZE = (144, 192)

@@ -4,9 +4,9 @@ from typing import Any, Protocol
 
 from torch import Tensor, nn
 
+from tryon.datasets.tables import Table
 from tryon.imaging import Array
 from tryon.pipeline import Prepared, TryOn
-from tryon.training.tables import Table
 
 
 class Trainee(Protocol):

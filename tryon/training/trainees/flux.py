@@ -10,13 +10,13 @@ from tryon.backbones.flux import Encoded, Flux
 from tryon.backbones.flux.adapter import new_adapter
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import read_parts, unmerged
-from tryon.devices import fastest_dtype
+from tryon.compute.devices import fastest_dtype
+from tryon.datasets.tables import Table
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.perception import Perception
 from tryon.perception.encoder import Encoder
 from tryon.pipeline import Prepared, TryOn
-from tryon.training.tables import Table
 from tryon.training.trainees import lora_weights
 
 

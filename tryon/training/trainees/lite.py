@@ -11,14 +11,14 @@ from tryon.backbones.lite import Encoded, Lite
 from tryon.backbones.lite.adapter import read_adapter
 from tryon.backbones.lite.inputs import garment_inputs, person_inputs
 from tryon.backbones.lite.sketch import sketch
-from tryon.devices import precision
+from tryon.compute.devices import precision
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.pipeline import Prepared, TryOn
-from tryon.training import tables
-from tryon.training.lite.photographed import map_of_photo
+from tryon.training.lite.photo_maps import map_of_photo
 from tryon.training.lite.scoring import map_losses
-from tryon.training.tables import Table
 from tryon.training.trainees import lora_weights
 
 # The attention and MLP branches: of the IDT block, and of each of the transformer's.

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tryon.devices import chosen_device
+from tryon.compute.devices import chosen_device
 from tryon.errors import TryOnError
 from tryon.pipeline import TryOn
 from tryon.training.trainees import Trainee

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tryon.errors import TryOnError
-from tryon.photos import photos_in
+from tryon.io.photos import photos_in
 
 DRESS_CODE = {"upper_body": "upper", "lower_body": "lower", "dresses": "dress"}
 

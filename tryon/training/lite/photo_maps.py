@@ -5,17 +5,17 @@ import torch
 from torch import Tensor
 
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS, light_of
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
 from tryon.errors import TryOnError
 from tryon.imaging import Array, shrink, size_of, without_specks
 from tryon.perception import Perception, Subject
 from tryon.perception.heads import WORN, Label
-from tryon.training import tables
 from tryon.training.lite.bottoms import INSET, ends, outline
 from tryon.training.lite.legs import SHOWN, X
 from tryon.training.lite.people import person_row, soles_of
 from tryon.training.lite.skeleton import on_body, with_legs
 from tryon.training.lite.targets import dressing_map, nearest_region, own_shading, skin_tone, true_maps
-from tryon.training.tables import Table
 
 
 def map_of_photo(photo: Array, window: Subject, garment: Table, category: str, perception: Perception) -> Tensor:

@@ -11,8 +11,8 @@ from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.imaging import Array
+from tryon.io.photos import photos_in
 from tryon.perception.heads import Label
-from tryon.photos import photos_in
 
 STREET_LABELS = {
     Label.BACKGROUND: "null",

@@ -11,9 +11,9 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from tryon.errors import TryOnError
-from tryon.storage import replacing
+from tryon.io.storage import replacing
 
-SHIPPED = Path(__file__).parent / "weights"
+SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
     "perception": 1,
     "lite": 1,

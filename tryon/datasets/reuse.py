@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from tryon.datasets.catalogues import Outfit
 from tryon.errors import TryOnError
-from tryon.fingerprints import fingerprint
-from tryon.metadata import UNREADABLE
-from tryon.photos import read_pixels
-from tryon.storage import check_own
-from tryon.training.catalogues import Outfit
+from tryon.io.fingerprints import fingerprint
+from tryon.io.metadata import UNREADABLE
+from tryon.io.photos import read_pixels
+from tryon.io.storage import check_own
 
 COMMAND = "data triplets"
 SAMPLED = 9  # photos, of which most must be the same for two catalogues to count as one

@@ -38,6 +38,6 @@ def grid(rows: int, columns: int, device: torch.device | None = None) -> Tensor:
     return torch.stack(torch.meshgrid(x, y, indexing="xy"), -1)
 
 
-def sample(x: Tensor, where: Tensor) -> Tensor:
+def remap(x: Tensor, where: Tensor) -> Tensor:
     """(B, C, h, w) read at (B, H, W, 2) coordinates in -1..1."""
     return F.grid_sample(x.float(), where.float(), padding_mode="border", align_corners=False)

@@ -15,11 +15,11 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
-from tryon.metadata import PNG_HEADER, UNREADABLE, has_broken_exif, pared, upright
+from tryon.io.metadata import PNG_HEADER, UNREADABLE, has_broken_exif, pared, upright
 
 Photo = str | PathLike[str] | Image.Image
 
-EXAMPLES = Path(__file__).parent / "examples"
+EXAMPLES = Path(__file__).parents[1] / "examples"
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "TIFF", "BMP")
 MAX_PIXELS = 64_000_000
 MIN_SIDE = 32

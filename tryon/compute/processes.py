@@ -8,7 +8,7 @@ from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
-from tryon.devices import default_device
+from tryon.compute.devices import default_device
 from tryon.errors import TryOnError
 
 Item = TypeVar("Item")

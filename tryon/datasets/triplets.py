@@ -13,17 +13,18 @@ from typing import Any
 
 from PIL import Image
 
-from tryon import processes
+from tryon.compute import processes
+from tryon.datasets import reuse
+from tryon.datasets.catalogues import Outfit
+from tryon.datasets.reuse import Stored
 from tryon.errors import TryOnError
-from tryon.fingerprints import differences, fingerprint
+from tryon.imaging import Array
 from tryon.instruction import CATEGORIES
-from tryon.photos import open_photo, save_png
-from tryon.pipeline import TryOn
+from tryon.io.fingerprints import differences, fingerprint
+from tryon.io.photos import open_photo, read_pixels, save_png
+from tryon.io.storage import check_own, delete, replacing, write_text
+from tryon.pipeline import Prepared, TryOn
 from tryon.settings import MAX_SEED, Settings
-from tryon.storage import check_own, delete, replacing, write_text
-from tryon.training import reuse
-from tryon.training.catalogues import Outfit
-from tryon.training.reuse import Stored
 
 VERSION = 1
 SPLITS = ("train", "test")
@@ -56,6 +57,14 @@ def read(folder: Path, split: str) -> list[Triplet]:
         if line.strip():
             triplets.append(_triplet(line, path.parent, f"Line {number} of {path}"))
     return triplets
+
+
+def opened(model: TryOn, triplet: Triplet) -> tuple[Prepared, Array]:
+    """The triplet's request, and its real photo."""
+    real, person = read_pixels(triplet.target, "target"), model.look(triplet.person)
+    if real.shape != person.pixels.shape:
+        raise TryOnError("Its person and target photos differ in size.")
+    return model.prepare(person, triplet.garment, triplet.category), real
 
 
 def build(

@@ -1,4 +1,4 @@
-"""Training triplets: a person, a garment, and the map of that person wearing it.
+"""Examples for the built-in model: a person, a garment, and the map of that person wearing it.
 
 No photo shows one person in one pose in two outfits. But a map holds no identity, so the "before" photo can be a
 stand-in: someone else in a like pose and their own clothes, warped onto the wearer's joints. Its neckline, sleeves
@@ -11,15 +11,15 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.compute.layers import grid, remap, scaled
+from tryon.datasets import tables
+from tryon.datasets.tables import Table
 from tryon.instruction import CATEGORIES
-from tryon.layers import grid, sample, scaled
 from tryon.perception.heads import Joint, Label
-from tryon.training import tables
 from tryon.training.lite.alignment import align, hems
 from tryon.training.lite.data import Part
 from tryon.training.lite.matching import PERSON
 from tryon.training.lite.skeleton import MIRRORED, completed
-from tryon.training.tables import Table
 
 SHAPE = ("labels", "joints", "skirted", "bulky")
 CANDIDATES = {"upper": (22, 16), "lower": (0, 40), "dress": (0, 24)}  # stand-ins from the studio and from the street
@@ -31,7 +31,7 @@ JOINT_WEIGHTS = {
 }
 
 
-class Triplets:
+class StandIns:
     def __init__(self, part: Part, garments: Table) -> None:
         self.examples, self.people, self.garments = part.examples, part.people, garments
         self.category = CATEGORIES[self.examples["category"][0]]
@@ -59,8 +59,8 @@ class Triplets:
         frame = _affine(len(rows), mirror, amount, zoom=0.07, stretch=0.12, turn=0.04, shift=0.04)
         window = _affine(len(rows), mirror, amount, zoom=0.03, stretch=0.1, turn=0.02, shift=0.02)
         in_wearer = _moved(frame, ROWS, COLUMNS)
-        in_stand_in = sample(warp, in_wearer) + in_wearer.permute(0, 3, 1, 2)
-        dressing = sample(wearers["map"], in_wearer)
+        in_stand_in = remap(warp, in_wearer) + in_wearer.permute(0, 3, 1, 2)
+        dressing = remap(wearers["map"], in_wearer)
         dressing[mirror] = dressing[mirror][:, layout.MIRRORED]
         coordinates = dressing[:, layout.COORDINATES].unflatten(1, (3, 2)) - window[:, None, :, 2, None, None]
         coordinates = torch.einsum("bij,bljhw->blihw", window[..., :2].inverse(), coordinates)
@@ -133,4 +133,4 @@ def _moved(moves: Tensor, rows: int, columns: int) -> Tensor:
 
 
 def _resampled(x: Tensor, where: Tensor) -> Tensor:
-    return sample(x.permute(0, 3, 1, 2), where).permute(0, 2, 3, 1)
+    return remap(x.permute(0, 3, 1, 2), where).permute(0, 2, 3, 1)

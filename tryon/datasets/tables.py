@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from tryon import checkpoints
 from tryon.errors import TryOnError
-from tryon.fingerprints import of_files
 from tryon.imaging import Array
+from tryon.io import checkpoints
+from tryon.io.fingerprints import of_files
+from tryon.io.photos import files_under
+from tryon.io.storage import check_own, delete
 from tryon.perception import Perception
-from tryon.photos import files_under
-from tryon.storage import check_own, delete
 
 KIND = "training set"
 READ = ("viton-hd/train", "viton-hd/keypoints.json", "street", "home-garments")  # within the folder of photos

@@ -1,0 +1,1 @@
+"""Plumbing for torch: devices, processes and small layers."""

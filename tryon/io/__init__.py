@@ -1,0 +1,1 @@
+"""Reading and writing: photos, checkpoints, and files from the Hub."""
