@@ -16,7 +16,7 @@ import psutil
 import torch
 from PIL import Image, ImageOps
 
-from tryon.benchmarks.doors import FIRST_PREVIEW, App, Command, Inputs, Python, Stages, served
+from tryon.benchmarks.interfaces import FIRST_PREVIEW, App, Command, Inputs, Python, Stages, served
 from tryon.datasets import catalogues, triplets
 from tryon.imaging import Size
 from tryon.io.photos import EXAMPLES, open_photo
@@ -28,7 +28,7 @@ from tryon.settings import Settings
 SIZES = {"small": (384, 512), "medium": (768, 1024), "12mp": (3000, 4000), "48mp": (6000, 8000)}
 GARMENTS = [EXAMPLES / "garments" / f"{name}.jpg" for name in ("paisley-shirt", "denim-jacket", "white-t-shirt")]
 OUTFITS = 6  # in the catalogue, of which two are evaluated
-# For each feature, the doors' methods that do it, and how they are called in the table.
+# For each feature, the interfaces' methods that do it, and how they are called in the table.
 FEATURES = {
     "try-on": {"try_on": "Try-on", "previews": "Try-on with previews", "thirty_steps": "30 steps, no OANO"},
     "compare": {"compare": "Comparison"},
@@ -45,11 +45,11 @@ class Timing:
     stages: Stages
 
 
-Timings = dict[tuple[str, str, str], Timing]  # by door, method and size
+Timings = dict[tuple[str, str, str], Timing]  # by interface, method and size
 
 
 def report(
-    person: Path | None, sizes: Sequence[str], features: Sequence[str], doors: Sequence[str], repeats: int
+    person: Path | None, sizes: Sequence[str], features: Sequence[str], interfaces: Sequence[str], repeats: int
 ) -> Iterator[str]:
     """Lines of Markdown. The command and the long features run once, and the rest `repeats` times after a first."""
     photo, model = open_photo(person or EXAMPLES / "people" / "man-home.jpg"), TryOn.load("lite")
@@ -59,12 +59,12 @@ def report(
     with ExitStack() as stack:
         folder = Path(stack.enter_context(TemporaryDirectory()))
         opened: dict[str, object] = {"python": Python(model), "command": Command()}
-        opened |= {"app": stack.enter_context(served(folder))} if "app" in doors else {}
+        opened |= {"app": stack.enter_context(served(folder))} if "app" in interfaces else {}
         methods = [item for feature in features for item in FEATURES[feature].items()]
         for size in sorted(sizes, key=list(SIZES).index):
             files = Files(folder / size, photo, SIZES[size], model if "evaluation" in features else None)
             for method, label in methods:
-                for name in (name for name in doors if hasattr(opened[name], method)):
+                for name in (name for name in interfaces if hasattr(opened[name], method)):
                     once = name == "command" or method in ("triplets", "evaluation")
                     runs = [_timed(opened[name], method, files.new()) for _ in range(1 if once else repeats + 1)]
                     timing = timings[name, method, size] = _median(runs[-repeats:])
@@ -99,21 +99,21 @@ class Files:
         return path
 
 
-def _timed(door: object, method: str, given: Inputs) -> Timing:
+def _timed(interface: object, method: str, given: Inputs) -> Timing:
     """Memory is that of the process which does the work."""
-    own, done, peak = psutil.Process(door.pid if isinstance(door, App) else os.getpid()), Event(), [0]
+    own, done, peak = psutil.Process(interface.pid if isinstance(interface, App) else os.getpid()), Event(), [0]
     earlier = set(own.children())
 
     def watch() -> None:
         while not done.wait(0.02):
             with suppress(psutil.Error):
-                for process in set(own.children()) - earlier if isinstance(door, Command) else [own]:
+                for process in set(own.children()) - earlier if isinstance(interface, Command) else [own]:
                     peak.append(process.memory_info().rss)
 
     Thread(target=watch, daemon=True).start()
     start = time.perf_counter()
     try:
-        stages = getattr(door, method)(given) or {}
+        stages = getattr(interface, method)(given) or {}
     finally:
         done.set()
     return Timing(time.perf_counter() - start, max(peak) / 2**30, stages)
@@ -125,8 +125,8 @@ def _median(runs: list[Timing]) -> Timing:
 
 
 def _ratios(timings: Timings, repeats: int) -> Iterator[tuple[str, float]]:
-    def of(door: str, method: str = "try_on", size: str = "medium") -> Timing:
-        return timings[door, method, size]
+    def of(interface: str, method: str = "try_on", size: str = "medium") -> Timing:
+        return timings[interface, method, size]
 
     def sampling(timing: Timing) -> float:
         return timing.stages["sampling"] + timing.stages.get("oano", 0)

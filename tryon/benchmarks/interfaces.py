@@ -1,4 +1,4 @@
-"""Each feature through each interface. A door's method does one feature once, on files that it has not seen."""
+"""Each feature through each interface. An interface's method does one feature once, on files that it has not seen."""
 
 import re
 import subprocess
