@@ -11,8 +11,14 @@ from gradio_client.utils import Status
 from huggingface_hub.utils import httpx
 from PIL import Image
 from pillow_heif import register_heif_opener
+from stand_ins import until
 
-from tryon.ui.page import QUEUE
+from tryon.ui.tasks import MAX_WAITING
+
+
+@pytest.fixture
+def client(address, connect):
+    return connect(address)
 
 
 @pytest.fixture
@@ -57,6 +63,7 @@ def test_bad_input_gets_a_sentence_before_any_model_runs(client, photos, model, 
         ({"garment": handle_file(tmp_path / "empty.png")}, "'empty.png' is empty"),
         ({"person": handle_file(tmp_path / "huge.png")}, "over the limit of 64 megapixels"),
         ({"person": None}, "person photo is missing"),
+        ({"person": {"url": "data:image/png;base64,AAAA"}}, "as a file"),
         ({"steps": 6.5}, "number of steps"),
         ({"prompt": "a" * 301}, "at most 300 characters"),
         ({"model": "flux"}, "must be lite"),
@@ -114,7 +121,7 @@ def test_eight_visitors_at_once_each_get_their_own_result(address, connect, pers
         assert list(pool.map(visit, range(8))) == [(200 + n, n) for n in range(8)]
 
 
-def test_the_queue_is_bounded_tells_the_place_and_cannot_be_skipped(client, address, photos, model, until, monkeypatch):
+def test_the_queue_is_bounded_tells_the_place_and_cannot_be_skipped(client, address, photos, model, monkeypatch):
     waiting = [True]
 
     def held(*_):
@@ -128,8 +135,10 @@ def test_the_queue_is_bounded_tells_the_place_and_cannot_be_skipped(client, addr
         second = client.submit(**photos, api_name="/tryon")
         until(lambda: second.status().rank == 0)
         request = {"data": [None] * 9, "fn_index": client._infer_fn_index("/tryon", None), "session_hash": "another"}
-        answers = [httpx.post(f"{address}gradio_api/queue/join", json=request).status_code for _ in range(QUEUE + 1)]
-        assert answers.count(200) == QUEUE - 1
+        answers = [
+            httpx.post(f"{address}gradio_api/queue/join", json=request).status_code for _ in range(MAX_WAITING + 1)
+        ]
+        assert answers.count(200) == MAX_WAITING - 1
         assert httpx.post(f"{address}gradio_api/run/tryon", json=request).status_code == 404
     finally:
         waiting.clear()

@@ -6,6 +6,7 @@ With a base and an adapter as arguments, the model is that FLUX on the CPU. Each
 import os
 import runpy
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from zero_gpu import zero
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.flux.files import Files
-from tryon.ui import worker
+from tryon.ui.models import PROFILES
 
 say = partial(print, flush=True)
 
@@ -24,7 +25,7 @@ def schedule(*, duration, **_):
     return SimpleNamespace(allowToken="", nvidiaIndex=0, nvidiaUUID="", idle=False)
 
 
-def no_secret(_):
+def no_secret(*_):
     raise TryOnError("There is no token.")
 
 
@@ -32,7 +33,7 @@ zero.client.schedule = schedule
 zero.client.startup_report = lambda: say("registered")
 zero.client.allow = lambda _: say("forked", os.getpid() != MAIN)
 zero.client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
-MAIN, worker.PREVIEW_SECONDS = os.getpid(), {"flux": 0, "lite": 1}
+MAIN, PROFILES["flux"] = os.getpid(), replace(PROFILES["flux"], preview_seconds=0)
 if sys.argv[1:]:
     TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)
 else:

@@ -1,23 +1,52 @@
 """The endpoints for programs. Their controls are not on the page, so a default does not depend on what it shows."""
 
+import html
+import inspect
 from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import gradio as gr
+from gradio.data_classes import APIInfo
+from PIL import Image
 
+from tryon.errors import TryOnError
+from tryon.io.photos import checked, open_photo
 from tryon.settings import CHOICES, MIN_STEPS, Settings, random_seed
-from tryon.ui.inputs import ONE_AT_A_TIME, photo_input, unchecked, visit_of
-from tryon.ui.worker import Job, Made, Worker, plain_errors
+from tryon.ui.api_files import ApiFiles
+from tryon.ui.worker import Event, Failed, Job, Made, Worker
 
 Record = dict[str, object]
+Upload = dict[str, Any] | None
+ROLES = ("person", "garment")
+FILE = {"_type": "gradio.FileData"}  # Gradio checks where a path leads only if it has this mark
 
 
-def add_api(worker: Worker) -> None:
-    shelf = worker.shelf
+class App(gr.Blocks):
+    def get_api_info(self, all_endpoints: bool = False, page: str | None = None) -> APIInfo:
+        """Defaults and examples come from the functions. Gradio's are False for None, 3 for a number, and a bus."""
+        info = super().get_api_info(all_endpoints, page)
+        for path, endpoint in info["named_endpoints"].items():
+            signature = inspect.signature(getattr(Api, path.lstrip("/")))
+            for parameter in endpoint["parameters"]:
+                name = parameter["parameter_name"]
+                if name in ROLES:
+                    parameter["example_input"] = {"path": f"{name}.jpg", "url": f"{name}.jpg", "meta": FILE}
+                else:
+                    parameter["example_input"] = parameter["parameter_default"] = signature.parameters[name].default
+        return info
+
+
+class Api:
+    def __init__(self, worker: Worker, files: ApiFiles) -> None:
+        self.worker, self.files = worker, files
 
     def tryon(
-        person: str,
-        garment: str,
+        self,
+        person: Upload,
+        garment: Upload,
         category: str = "auto",
         prompt: str = "",
         steps: int | None = None,
@@ -28,18 +57,18 @@ def add_api(worker: Worker) -> None:
         request: gr.Request | None = None,
     ) -> Iterator[tuple[str, Record | None]]:
         """Dress the person in the garment. Returns a PNG and its settings, after previews that have none."""
-        with plain_errors():
-            sides = [Settings(category, prompt or "", steps, oano, seed, guidance)]
-        visit = visit_of(request)
-        for made in worker.run(Job(model or worker.default, person, [garment], sides), visit):
-            if isinstance(made, Made):
-                yield shelf.put(visit, made.result.image, "try-on.png", "result"), made.result.settings
-            elif not isinstance(made, str):
-                yield shelf.put(visit, made, "preview.jpg"), None
+        with _plain_errors():
+            sides = [Settings(category, prompt or "", _whole(steps), oano, _whole(seed), guidance)]
+            for made in self._run(model, [person, garment], sides, request, previews=True):
+                if isinstance(made, Made):
+                    yield self._stored(made, "try-on.png", request)
+                elif isinstance(made, Image.Image):
+                    yield self.files.put(_client(request), made, "preview.jpg", "preview"), None
 
     def compare(
-        person: str,
-        garment: str,
+        self,
+        person: Upload,
+        garment: Upload,
         category: str = "auto",
         prompt: str = "",
         left_steps: int = MIN_STEPS,
@@ -52,35 +81,98 @@ def add_api(worker: Worker) -> None:
         request: gr.Request | None = None,
     ) -> tuple[str, Record, str, Record]:
         """Two try-ons from the same noise. Returns the left PNG, its settings, the right PNG and its settings."""
-        seed, both = random_seed() if seed is None else seed, ((left_steps, left_oano), (right_steps, right_oano))
-        with plain_errors():
+        seed = random_seed() if seed is None else _whole(seed)
+        both = (_whole(left_steps), left_oano), (_whole(right_steps), right_oano)
+        with _plain_errors():
             sides = [Settings(category, prompt or "", *side, seed, guidance) for side in both]
-        visit, job = visit_of(request), Job(model or worker.default, person, [garment], sides, previews=False)
-        left, right = (made.result for made in worker.run(job, visit) if isinstance(made, Made))
-        files = [
-            shelf.put(visit, side.image, name, "result") for side, name in ((left, "left.png"), (right, "right.png"))
-        ]
-        return files[0], left.settings, files[1], right.settings
+            events = self._run(model, [person, garment], sides, request, previews=False)
+            left, right = (made for made in events if isinstance(made, Made))
+        return *self._stored(left, "left.png", request), *self._stored(right, "right.png", request)
 
-    def side(steps: int | None = None, oano: Any = None) -> list[Any]:
-        return [
-            unchecked(gr.Number(steps, label="Steps")),
-            unchecked(gr.Radio([True, False], value=oano, label="OANO")),
-        ]
+    def add(self, app: App) -> None:
+        """Values arrive unprocessed: Gradio's decoding drops transparency, and its checks do not name the cause."""
 
-    def result() -> list[Any]:
-        return [gr.Image(label="Result"), gr.JSON(label="Settings")]
+        def side(steps: int | None = None, oano: Any = None) -> list[Any]:
+            return [gr.Number(steps, label="Steps", precision=0), gr.Checkbox(oano, label="OANO")]
 
-    public: dict[str, Any] = ONE_AT_A_TIME | {"api_visibility": "public"}
-    with gr.Column(visible=False):
-        first = [
-            photo_input("Person"),
-            photo_input("Garment"),
-            unchecked(gr.Radio(list(CHOICES), value="auto", label="Category")),
-        ]
-        first.append(gr.Textbox("", label="Prompt"))
-        last: list[Any] = [unchecked(gr.Number(None, label=label)) for label in ("Seed", "Guidance")]
-        last.append(unchecked(gr.Radio(list(worker.models), label="Model")))
-        gr.Button().click(tryon, [*first, *side(), *last], result(), **public)
-        controls, outputs = [*first, *side(MIN_STEPS, False), *side(MIN_STEPS, True), *last], [*result(), *result()]
-        gr.Button().click(compare, controls, outputs, **public)
+        def result(side: str = "") -> list[Any]:
+            """The command line tells outputs apart by their labels."""
+            return [gr.Image(label=f"{side}result".capitalize()), gr.JSON(label=f"{side}settings".capitalize())]
+
+        def claim(request: gr.Request, *values: Any) -> list[Any]:
+            """A validator runs as the call joins the queue, so its photos are the client's however the call ends."""
+            for upload in values[: len(ROLES)]:
+                if isinstance(upload, dict) and isinstance(upload.get("path"), str):
+                    self.files.claim(_client(request), Path(upload["path"]))
+            return [gr.validate(True, "") for _ in values]
+
+        def leave(request: gr.Request) -> None:
+            self.files.leave(_client(request))
+
+        options: dict[str, Any] = {"concurrency_id": "api", "preprocess": False, "validator": claim}
+        with gr.Column(visible=False):
+            first: list[Any] = [gr.Image(label=role.title()) for role in ROLES]
+            first += [gr.Radio(list(CHOICES), value="auto", label="Category"), gr.Textbox("", label="Prompt")]
+            last: list[Any] = [gr.Number(None, label="Seed", precision=0), gr.Number(None, label="Guidance")]
+            last.append(gr.Radio(list(self.worker.models), label="Model"))
+            gr.Button().click(self.tryon, [*first, *side(), *last], result(), **options)
+            controls = [*first, *side(MIN_STEPS, False), *side(MIN_STEPS, True), *last]
+            gr.Button().click(self.compare, controls, [*result("left "), *result("right ")], **options)
+        app.unload(leave)
+
+    def _run(
+        self,
+        model: str | None,
+        uploads: list[Upload],
+        sides: list[Settings],
+        request: gr.Request | None,
+        previews: bool,
+    ) -> Iterator[Event]:
+        """Files are checked first, so that a bad request reserves no GPU time."""
+        name = self.worker.model(model or self.worker.default).backbone.name
+        person, garment = (self._photo(*photo, name, request) for photo in zip(uploads, ROLES, strict=True))
+        events: SimpleQueue[Event | None] = SimpleQueue()
+        task = self.worker.task(Job(name, person, [garment], sides, previews), events.put, lambda: events.put(None))
+        self.worker.tasks.add(task)
+        try:
+            while (event := events.get()) is not None:
+                if isinstance(event, Failed):
+                    raise TryOnError(event.message)
+                yield event
+        finally:
+            self.worker.tasks.stop(task)
+
+    def _photo(self, upload: Upload, role: str, model: str, request: gr.Request | None) -> Path:
+        if not upload:
+            raise TryOnError(f"The {role} photo is missing.")
+        if not isinstance(upload, dict) or upload.get("meta") != FILE or not upload.get("path"):
+            raise TryOnError(f"Send the {role} photo as a file, with handle_file, and not as text or a data URL.")
+        if not (path := Path(upload["path"])).exists():
+            raise TryOnError(f"The {role} photo has been deleted from the server: send it again.")
+        self.files.claim(_client(request), path)
+        with checked(path, role):
+            pass
+        if self.worker.uses_quota(model):
+            open_photo(path, role)
+        return path
+
+    def _stored(self, made: Made, name: str, request: gr.Request | None) -> tuple[str, Record]:
+        return self.files.put(_client(request), made.result.image, name, "result"), made.result.settings
+
+
+def _client(request: gr.Request | None) -> str:
+    return (request.session_hash if request else None) or ""
+
+
+def _whole(number: Any) -> Any:
+    """JSON has one kind of number, so 6.0 is 6."""
+    return int(number) if isinstance(number, float) and number.is_integer() else number
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Gradio shows an error's message as HTML, and a message may quote a file name."""
+    try:
+        yield
+    except TryOnError as error:
+        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None

@@ -1,95 +1,139 @@
 """The photos and settings that every tab uses."""
 
-from collections.abc import Iterator
-from pathlib import Path
+import json
 from typing import Any
 
 import gradio as gr
 
-from tryon.instruction import CATEGORIES, build_instruction
-from tryon.io.photos import browsers_show, checked, open_photo
-from tryon.settings import CHOICES, MAX_PROMPT, Settings, random_seed
-from tryon.ui.inputs import LIGHT, photo_input, unchecked, visit_of
-from tryon.ui.worker import Event, Job, Worker, plain_errors
+from tryon.instruction import CATEGORIES, TASKS, build_instruction
+from tryon.settings import CHOICES, MAX_PROMPT, MAX_STEPS, MIN_STEPS
+from tryon.ui.models import default_choices, profile_of
+from tryon.ui.records import Choices, Inputs, Photo, Record
+from tryon.ui.visits import Visit
+from tryon.ui.worker import Worker
 
 NAMES = {"auto": "Detect", "upper": "Top", "lower": "Bottom", "dress": "Dress"}
 SUGGESTIONS = (
     "tucked in|untucked|cropped|short sleeves|sleeves rolled up|mini length|knee length|midi length|ankle length"
 )
-MODELS = {
-    "flux": "flux redraws the clothes photorealistically, and takes seconds on a GPU.",
-    "lite": "lite lays the garment photo's own pixels on the person in about a second, and needs no GPU quota.",
-}
-Values = dict[Any, Any]  # Gradio's: each control's value
+HINTS = {"person": "Standing, facing the camera", "garment": "A top, trousers, shorts, a skirt or a dress"}
+PHOTO_BOX = """<div class="photo-box" data-slot="{role}" role="group" aria-label="{label}">
+<span class="photo-label">{label}</span>
+<button class="photo-area" data-do="browse" aria-label="Choose the {role} photo">
+<span class="hint">{hint}<br>Drop, paste or click</span></button>
+<input type="file" hidden>
+<div class="photo-tools">
+<button data-do="camera">Camera</button><button data-do="paste">Paste</button>
+<button data-do="enlarge" hidden>Enlarge</button><button data-do="remove" hidden>Remove</button>
+</div></div>"""
+UNDETECTED = "replacing the [kind, once detected]"
+OUT_OF_DATE = "Out of date: this was made with other photos or settings than those chosen now."
+EARLIER = "This is an earlier result, not that of the last run."
+Updates = dict[Any, Any]  # by component
 
 
 class Controls:
     def __init__(self, worker: Worker) -> None:
         self.worker = worker
+        self.named: dict[str, Any] = {}  # every setting of every tab
 
-    def add_photos(self, examples: dict[str, list[str]]) -> None:
+    def add(self, name: str, control: Any) -> Any:
+        self.named[name] = control
+        return control
+
+    def add_photos(self, examples: dict[str, list[Photo]]) -> None:
+        notice("photos")
         with gr.Row(elem_id="photos"):
-            self.person = self._photo("Person", "Standing, facing the camera", examples["person"])
-            self.garment = self._photo("Garment", "A top, trousers, shorts, a skirt or a dress", examples["garment"])
+            for role, hint in HINTS.items():
+                with gr.Column(min_width=0):
+                    drawn(PHOTO_BOX.format(role=role, label=role.title(), hint=hint), elem_id=role)
+                    notice(role)
+                    if samples := [[str(photo.view)] for photo in examples[role]]:
+                        offered = gr.Dataset(components=[gr.Image(visible=False)], samples=samples, label="Examples")
+                        offered.click(None, offered, js=f"index => tryon.example('{role}', index)")
+
+    def add_model(self) -> None:
+        models = self.worker.models
+        about = " ".join(profile_of(model).about for model in models.values())
+        switch = gr.Radio(list(models), value=self.worker.default, label="Model", info=about, visible=len(models) > 1)
+        self.add("model", switch)
+        notice("model")
 
     def add_settings(self) -> None:
-        choices = [(NAMES[choice], choice) for choice in CHOICES]
-        self.category = unchecked(gr.Radio(choices, value="auto", label="Kind of garment"))
+        self.add("category", gr.Radio([(NAMES[name], name) for name in CHOICES], value="auto", label="Kind of garment"))
+        notice("category")
         with gr.Accordion("How to wear it, and the seed", open=False):
-            self.prompt = gr.Textbox("", label="Prompt", placeholder="tucked in", max_length=MAX_PROMPT, max_lines=1)
-            suggestions = [[text] for text in SUGGESTIONS.split("|")]
-            gr.Examples(suggestions, self.prompt, label="Prompts that lite knows", api_visibility="private")
-            instruction = gr.Textbox(instruction_for("auto", ""), label="Instruction", interactive=False)
+            prompt = gr.Textbox("", label="Prompt", placeholder="tucked in", max_length=MAX_PROMPT, max_lines=1)
+            self.add("prompt", prompt)
+            texts = SUGGESTIONS.split("|")
+            offered = gr.Dataset(
+                components=[prompt], samples=[[text] for text in texts], label="Prompts that lite knows"
+            )
+            offered.click(None, offered, prompt, js=f"index => {json.dumps(texts)}[index]")
+            self.instruction = gr.Textbox(label="Instruction", interactive=False)
             with gr.Row():
-                self.seed = gr.Textbox("", label="Seed", placeholder="random", max_lines=1)
-                guided = [
-                    m.backbone.default_guidance for m in self.worker.models.values() if m.backbone.default_guidance
-                ]
-                self.guidance = gr.Number(max(guided, default=0), label="Guidance, for flux", visible=bool(guided))
-        changes = [self.category.change, self.prompt.change]
-        gr.on(changes, instruction_for, [self.category, self.prompt], instruction, trigger_mode="always_last", **LIGHT)
+                self.add("seed", gr.Textbox("", label="Seed", placeholder="random", max_lines=1))
+                guidance = max(model.backbone.default_guidance or 0 for model in self.worker.models.values())
+                self.add("guidance", gr.Number(guidance, label="Guidance", visible=False))
+        notice("prompt", "seed", "guidance")
 
-    def model_switch(self, value: str) -> gr.Radio:
-        names = list(self.worker.models)
-        about = " ".join(MODELS[name] for name in names)
-        return unchecked(gr.Radio(names, value=value, label="Model", info=about, visible=len(names) > 1))
+    def add_steps(self, name: str, value: int, label: str) -> None:
+        """With no reset button, which would know only the first model's default."""
+        self.add(name, gr.Slider(MIN_STEPS, MAX_STEPS, value, step=1, label=label, buttons=[]))
 
-    @property
-    def inputs(self) -> set[Any]:
-        return {self.person, self.garment, self.category, self.prompt, self.seed, self.guidance}
+    def wire(self) -> None:
+        defaults = {name: default_choices(model) for name, model in self.worker.models.items()}
+        chosen = f"name => ['steps', 'oano'].map(key => ({json.dumps(defaults)})[name][key])"
+        self.named["model"].input(None, self.named["model"], [self.named["steps"], self.named["oano"]], js=chosen)
 
-    def run(
-        self, values: Values, request: gr.Request, model: str, sides: list[tuple[int, bool]], **job: Any
-    ) -> Iterator[Event]:
-        """Each of `sides` is steps and OANO. They share one seed."""
-        text = (values[self.seed] or "").strip()
-        seed: Any = random_seed() if not text else int(text) if text.isdecimal() and len(text) < 20 else text[:20]
-        asked, guidance = (values[self.category], values[self.prompt] or ""), values[self.guidance]
-        with plain_errors():
-            settings = [Settings(*asked, *side, seed, None if model == "lite" else guidance) for side in sides]
-        job = {"garments": [values[self.garment]]} | job
-        return self.worker.run(Job(model, values[self.person], sides=settings, **job), visit_of(request))
+    def inputs(self, tab: str, visit: Visit, garment: Photo | None) -> Inputs:
+        choices = visit.choices | ({} if self._is_guided(visit.choices) else {"guidance": None})
+        return Inputs.of(tab, visit.photos.get("person"), garment, choices)
 
-    def _photo(self, label: str, hint: str, examples: list[str]) -> gr.Image:
-        shelf, role = self.worker.shelf, label.lower()
+    def mark(self, tab: str, visit: Visit, record: Record | None) -> dict[str, Any]:
+        """Says so if the record does not answer what the page now asks."""
+        garments = [visit.photos.get("garment"), *visit.several().values()]
+        fits = record is None or any(record.inputs == self.inputs(tab, visit, garment) for garment in garments)
+        text = OUT_OF_DATE if not fits else EARLIER if record and tab in visit.unfinished else ""
+        return gr.update(value=text, visible=bool(text))
 
-        def received(photo: str | None, request: gr.Request) -> Any:
-            """Name a bad file at once, and replace one that browsers cannot show."""
-            shelf.hold(visit_of(request), photo)
-            with plain_errors(), checked(photo, role) as picture:
-                if browsers_show(picture):
-                    return gr.skip()
-            with plain_errors():
-                return shelf.put(visit_of(request), open_photo(photo, role), f"{Path(photo or '').stem}.png", "upload")
+    def view(self, visit: Visit) -> Updates:
+        return {
+            self.instruction: _instruction(visit),
+            self.named["guidance"]: gr.update(visible=self._is_guided(visit.choices)),
+        }
 
-        with gr.Column(min_width=140):
-            box = photo_input(label, f"{hint}\nDrop, paste or click")
-            if examples:
-                gr.Examples(examples, box, examples_per_page=10, label="Examples", api_visibility="private")
-        box.upload(received, box, box, api_visibility="private", show_progress="hidden", concurrency_id="uploads")
-        return box
+    def _is_guided(self, choices: Choices) -> bool:
+        return self.worker.model(choices["model"]).backbone.default_guidance is not None
 
 
-def instruction_for(category: str, prompt: str) -> str:
-    """The instruction that the controls build. For `auto`, it assumes a top."""
-    return build_instruction(category if category in CATEGORIES else "upper", (prompt or "")[:MAX_PROMPT])
+def drawn(markup: str, **options: Any) -> gr.HTML:
+    """Fixed markup, which the page's script fills from the visit's state."""
+    return gr.HTML(html_template=markup, js_on_load="tryon.draw()", apply_default_css=False, **options)
+
+
+def notice(*places: str) -> None:
+    drawn(f'<p class="notice" role="alert" data-notice="{" ".join(places)}" hidden></p>', elem_classes="optional")
+
+
+def add_mark() -> gr.Markdown:
+    return gr.Markdown(visible=False, elem_classes="mark")
+
+
+def add_caption() -> gr.Textbox:
+    return gr.Textbox(label="How it was made", interactive=False, visible=False, lines=3, max_lines=8)
+
+
+def caption_of(record: Record | None) -> dict[str, Any]:
+    return gr.update(value=record.caption if record else "", visible=record is not None)
+
+
+def _instruction(visit: Visit) -> str:
+    """Under Detect, the kind is known only once this garment has been through a run."""
+    category, prompt = visit.choices["category"], str(visit.choices["prompt"] or "")[:MAX_PROMPT]
+    for record in [*visit.outfits, *visit.shown.values()] if category not in CATEGORIES else []:
+        if (record.inputs.garment, record.inputs.category) == (visit.photos.get("garment"), "auto"):
+            category = record.category
+    if category in CATEGORIES:
+        return build_instruction(category, prompt)
+    return UNDETECTED + build_instruction("dress", prompt).removeprefix(TASKS["dress"])

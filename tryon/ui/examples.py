@@ -7,20 +7,22 @@ import gradio as gr
 
 from tryon.errors import TryOnError
 from tryon.io.photos import EXAMPLES, browsers_show, checked, open_photo, photos_in, save_png
-from tryon.ui.shelf import LASTING, Shelf
+from tryon.ui import storage
+from tryon.ui.records import Photo
 
 log = logging.getLogger(__name__)
 
 
-def examples_in(folder: Path | None, shelf: Shelf) -> dict[str, list[str]]:
+def examples_in(folder: Path | None, store: storage.Storage) -> dict[str, list[Photo]]:
     """By role. A `folder` holds people/ and garments/, or just garments; what it lacks is built in."""
     examples = {}
     for role, name in (("person", "people"), ("garment", "garments")):
         own = photos_in(folder / name) if folder else []
         own = own or (photos_in(folder) if folder and role == "garment" else [])
-        shown = [_shown(path, role, shelf.folder / LASTING / role) for path in own or photos_in(EXAMPLES / name)]
-        examples[role] = [str(path) for path in shown if path]
-        gr.set_static_paths(list(examples[role]))
+        copies = store.folder / storage.EXAMPLES / role
+        shown = [(path.name, _shown(path, role, copies)) for path in own or photos_in(EXAMPLES / name)]
+        examples[role] = [Photo(label, path, path) for label, path in shown if path]
+        gr.set_static_paths([photo.path for photo in examples[role]])
     return examples
 
 

@@ -1,85 +1,162 @@
-"""The page's layout."""
+"""The page's layout, and its two calls to Gradio: start a run, and show the visit as it now is."""
 
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import gradio as gr
 
-from tryon.ui.api import add_api
-from tryon.ui.controls import Controls, Values
-from tryon.ui.inputs import LIGHT, visit_of
-from tryon.ui.research import Research
-from tryon.ui.shelf import GRACE, Shelf
+from tryon.ui import runs
+from tryon.ui.api import Api, App
+from tryon.ui.controls import Controls, Updates, drawn, notice
+from tryon.ui.models import profile_of
+from tryon.ui.records import COMPARE, NOISE, TRY_ON, Choices, Inputs, Photo
+from tryon.ui.research import Comparing, Noise
 from tryon.ui.shopping import Shopping
+from tryon.ui.snippets import add_snippets
+from tryon.ui.storage import GRACE
+from tryon.ui.tasks import MAX_WAITING
+from tryon.ui.visits import RUN, Visit, VisitEnded, Visits
 from tryon.ui.worker import Worker
 
-QUEUE = 32
-STYLE = """
-.gradio-container { max-width: 1400px !important; margin: 0 auto }
-#photos { flex-wrap: nowrap; gap: 10px }
-#photos .gallery-item .gallery, #photos .gallery-item .container { width: 54px; height: 54px; min-width: 0 }
-#photos .gallery-item img { width: 100%; height: 100%; object-fit: contain }
-#photos .gallery { gap: 4px }
-#photos .upload-container .wrap { font-size: var(--text-sm); padding: 0 6px; text-align: center }
-#visit .grid-wrap { min-height: 0; overflow: auto; padding-top: 32px }
-#visit .grid-container { grid-template-columns: repeat(auto-fill, 92px); grid-auto-rows: 92px }
-#times :is(td, th) { word-break: normal; padding: 4px 8px }
-#delete { max-width: 260px }
-:focus-visible { outline: 2px solid var(--color-accent) !important; outline-offset: -2px }
-@media (max-width: 640px) {
-  .gradio-container .app { padding: 8px !important }
-  #photos .image-container, #photos .block:has(.image-container) { height: 230px !important }
-  #photos .gallery-item .gallery, #photos .gallery-item .container { width: 42px; height: 42px }
-}
-"""
+STATIC = Path(__file__).with_name("static")
+SCRIPTS = ("visit.js", "photos.js", "drawing.js")
 HEADING = "# Virtual try-on\nAdd a photo of a person and a photo of a garment. There is no mask to draw."
 FOOTER = """Results are AI-generated, and do not show size or fit. Photos and results are deleted from the server
-{minutes:g} minutes after their last use, or soon after you close this page. The code is Apache-2.0. """
-CREDITS = {
-    "lite": "`lite` is a small model after the FDM-MFVT method, with weights under CC BY-NC 4.0.",
-    "flux": "`flux` is FLUX.1-Fill-dev, under the FLUX.1 [dev] Non-Commercial License, by default with OmniTry's "
-    "LoRA (Apache-2.0).",
-}
+{minutes:g} minutes after you last use this page, or {grace:g} minutes after it closes or goes offline.
+The code is Apache-2.0. """
+STATUS = """<p class="notice" role="alert" data-notice="connection start" hidden></p>
+<div class="status" hidden><span role="status"></span><button data-do="stop">Stop</button></div>"""
+CONNECT = "tryon.connect({show: () => trigger('show'), fresh: () => trigger('fresh')})"
+# Values reach the listeners as they are, so that every message about them is the page's own.
+PRIVATE: dict[str, Any] = {"preprocess": False, "show_progress": "hidden", "api_visibility": "private"}
+Ask = Callable[[Visit], dict[str, Inputs]]
 
 
-def build_app(worker: Worker, shelf: Shelf, examples: dict[str, list[str]]) -> gr.Blocks:
-    with gr.Blocks(title="Virtual try-on", analytics_enabled=False) as app:
-        controls = Controls(worker)
-        shopping, research = Shopping(controls), Research(controls)
+def build_app(worker: Worker, visits: Visits, api: Api, examples: dict[str, list[Photo]]) -> gr.Blocks:
+    with App(title="Virtual try-on", analytics_enabled=False) as app:
+        page = Page(worker, visits)
+        page.add(examples)
+        page.wire()
+        api.add(app)
+    return app.queue(max_size=MAX_WAITING, api_open=False)
+
+
+def head() -> str:
+    """The scripts share one scope. The style is here since Gradio rewrites the selectors of its own `css`."""
+    style, *scripts = ((STATIC / name).read_text("utf-8") for name in ("page.css", *SCRIPTS))
+    return f"<style>{style}</style><script>(() => {{{''.join(scripts)}}})()</script>"
+
+
+class Page:
+    def __init__(self, worker: Worker, visits: Visits) -> None:
+        self.worker, self.visits, self.controls = worker, visits, Controls(worker)
+        self.shopping, self.comparing, self.noise = (
+            Shopping(self.controls),
+            Comparing(self.controls),
+            Noise(self.controls),
+        )
+
+    def add(self, examples: dict[str, list[Photo]]) -> None:
         gr.Markdown(HEADING)
         with gr.Row():
-            with gr.Column(scale=5, min_width=300):
-                controls.add_photos(examples)
-                shopping.add_buttons()
-                controls.add_settings()
-            with gr.Column(scale=6, min_width=300), gr.Tabs() as tabs:
-                with gr.Tab("Try on", id="shopping"):
-                    shopping.add_results()
-                with gr.Tab("Compare"):
-                    research.add_comparison()
-                with gr.Tab("Noise"):
-                    research.add_noise()
-        gr.Markdown(FOOTER.format(minutes=shelf.keep / 60) + " ".join(CREDITS[name] for name in worker.models))
-        delete = gr.Button("Delete my photos now", size="md", elem_id="delete")
-        add_api(worker)
+            with gr.Column(scale=5, min_width=280):
+                self.controls.add_photos(examples)
+                self.controls.add_model()
+                self.go = gr.Button("Try it on", variant="primary", size="lg")
+                self.controls.add_settings()
+            with gr.Column(scale=6, min_width=280, elem_id="results"):
+                self.status = gr.HTML(
+                    html_template=STATUS, js_on_load=CONNECT, apply_default_css=False, elem_id="status"
+                )
+                with gr.Tabs() as self.tabs:
+                    with gr.Tab("Try on", id=TRY_ON):
+                        self.shopping.add()
+                    with gr.Tab("Compare", id=COMPARE):
+                        self.comparing.add()
+                    with gr.Tab("Noise", id=NOISE):
+                        self.noise.add()
+        promise = FOOTER.format(minutes=self.visits.storage.keep / 60, grace=GRACE / 60)
+        gr.Markdown(promise + " ".join(profile_of(model).licence for model in self.worker.models.values()))
+        drawn('<button class="delete" data-do="delete">Delete my photos now</button>')
+        notice("delete")
+        add_snippets()
+        self.key = gr.Textbox(visible=False)  # the script fills it in for each call
+        self.showing = gr.JSON(visible=False)  # a checksum of what each component holds
 
-        def forget(request: gr.Request) -> Values:
-            shelf.end(visit_of(request))
-            return shopping.cleared() | research.cleared() | dict.fromkeys([controls.person, controls.garment])
+    def wire(self) -> None:
+        named, shopping = self.controls.named, self.shopping
+        self.controls.wire()
+        self._starts([self.go.click, named["prompt"].submit, named["seed"].submit], TRY_ON, to_tab=True)
+        self._starts([shopping.again.click], TRY_ON, shopping.shown_again)
+        self._starts([shopping.go_all.click], TRY_ON, shopping.all_garments)
+        self._starts([self.comparing.go.click], COMPARE)
+        for button, preset in self.comparing.presets.items():
+            self._starts([button.click], COMPARE, preset=preset)
+        self._starts([self.noise.go.click], NOISE)
 
-        def leave(request: gr.Request) -> None:
-            shelf.end(visit_of(request), min(GRACE, shelf.keep))
+        gr.on([control.change for control in named.values()], None, js="() => tryon.changed()")
+        self.status.fresh(None, None, [named["category"], named["prompt"]], js="() => ['auto', '']")
+        blank = Visit(self.visits.folder, 0, self.worker.tasks)
+        blank.choices = {name: control.value for name, control in named.items()}
+        self.parts = list(self._view(blank))
+        outputs = list(dict.fromkeys([*self.parts, *named.values(), self.tabs, self.showing]))
+        inputs, js = [self.key, self.showing, *named.values()], "(_, ...values) => [tryon.stamp(), ...values]"
+        shown = self.status.show(self._show, inputs, outputs, js=js, queue=False, trigger_mode="always_last", **PRIVATE)
+        shown.success(None, self.showing, js="showing => tryon.shown(showing?.stamp)")
 
-        shopping.wire()
-        research.wire()
-        everything: list[Any] = [
-            *shopping.outputs,
-            *research.outputs,
-            shopping.garments,
-            controls.person,
-            controls.garment,
-        ]
-        delete.click(forget, None, everything, cancels=[*shopping.runs, *research.runs], **LIGHT)
-        shopping.go.click(lambda: gr.Tabs(selected="shopping"), None, tabs, **LIGHT)
-        shopping.go.click(None, js="() => document.getElementById('views').scrollIntoView({block: 'nearest'})")
-        app.unload(leave)
-    return app.queue(max_size=QUEUE, api_open=False)
+    def _starts(
+        self, triggers: list[Any], tab: str, ask: Ask | None = None, preset: Choices | None = None, to_tab: bool = False
+    ) -> None:
+        """The call only adds the run to the line. It is queued since only then does it carry a ZeroGPU token."""
+
+        def start(click: str, *values: Any) -> None:
+            key, number = click.split(":")
+            with suppress(VisitEnded), (visit := self.visits.get(key)).changing():
+                if not visit.is_latest(RUN, int(number)):
+                    return
+                visit.imposed |= (preset or {}) | ({"tab": tab} if to_tab else {})
+                visit.adopt(self._choices(values, visit))
+                asked = (
+                    ask(visit) if ask else {"garment": self.controls.inputs(tab, visit, visit.photos.get("garment"))}
+                )
+                runs.start(self.worker, visit, tab, asked)
+
+        js = f"async (_, ...values) => [await tryon.starting('{tab}'), ...values]"
+        inputs = [self.key, *self.controls.named.values()]
+        started = gr.on(triggers, start, inputs, js=js, trigger_mode="multiple", concurrency_id="start", **PRIVATE)
+        started.success(None, js="() => tryon.started(true)")
+        started.failure(None, js="() => tryon.started(false)")
+
+    def _show(self, stamp: str, showing: dict[str, Any] | None, *values: Any) -> Updates:
+        """`stamp` is the visit's key and the page's count of edits. Only what differs from `showing` is sent."""
+        key, edits, *_ = stamp.split(":")
+        try:
+            visit = self.visits.get(key, use=not showing or showing["stamp"].split(":")[1] != edits)
+            with visit.lock:
+                if not showing:  # a page that was reloaded
+                    visit.imposed = visit.choices | visit.imposed | ({"tab": visit.run.tab} if visit.run else {})
+                visit.adopt(self._choices(values, visit))
+                view, imposed, visit.imposed = self._view(visit), visit.imposed, {}
+        except VisitEnded:
+            return {self.showing: gr.skip()}
+        sums = [zlib.crc32(repr(view[part]).encode()) for part in self.parts]
+        before = showing["sums"] if showing else [None] * len(sums)
+        updates = {part: view[part] for part, new, old in zip(self.parts, sums, before, strict=True) if new != old}
+        if "tab" in imposed:
+            updates[self.tabs] = gr.update(selected=imposed.pop("tab"))
+        for name, value in imposed.items():
+            updates[self.controls.named[name]] = updates.get(self.controls.named[name], gr.update()) | {"value": value}
+        return updates | {self.showing: {"stamp": stamp, "sums": sums}}
+
+    def _choices(self, values: tuple[Any, ...], visit: Visit) -> Choices:
+        named = dict(zip(self.controls.named, values, strict=True))
+        named = {name: visit.imposed.get(name, value) for name, value in named.items()}
+        return named | ({} if named["model"] in self.worker.models else {"model": self.worker.default})
+
+    def _view(self, visit: Visit) -> Updates:
+        return (
+            self.controls.view(visit) | self.shopping.view(visit) | self.comparing.view(visit) | self.noise.view(visit)
+        )

@@ -1,19 +1,17 @@
 """Pictures for the page: small copies, where two results differ, and what OANO did to the noise."""
 
-from collections.abc import Sequence
-
 import cv2
 import numpy as np
 import pandas as pd
 import torch
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from tryon.imaging import Array, mix, resize, size_of, thumbnail
 from tryon.io.sheets import contact_sheet
 from tryon.oano import as_matrix
 
 FULL_SCALE = 64  # levels
-STRIP_HEIGHT = 280
+STRIP_HEIGHT, HEADING = 280, 58
 VIEW_SIDE = 1400
 
 
@@ -29,13 +27,13 @@ def difference(left: Array, right: Array) -> Image.Image:
 
 
 def noises(plain: Array, optimised: Array) -> list[Image.Image]:
-    """Both (C, H, W) starts and their difference, each at its own scale, in the three channels that changed most."""
+    """Both (C, H, W) starts and their difference, all at one scale, in the three channels that changed most."""
     added = optimised - plain
     channels = np.sort(np.argsort(-added.std((1, 2)))[:3])
-    pictures = []
+    scale, pictures = 50 / plain[channels].std(), []
     for field in (plain, optimised, added):
         field = field[channels].transpose(1, 2, 0)
-        pixels = (127.5 + 50 * field / (field.std() + 1e-8)).clip(0, 255).astype(np.uint8)
+        pixels = (127.5 + scale * field).clip(0, 255).astype(np.uint8)
         width, height = size_of(pixels)
         pictures.append(Image.fromarray(resize(pixels, (4 * width, 4 * height), nearest=True)))
     return pictures
@@ -48,7 +46,17 @@ def singular_values(starts: dict[str, Array]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["Component", "Singular value", "Start"])
 
 
-def strips(rows: Sequence[Sequence[Image.Image]]) -> Image.Image:
-    return contact_sheet(
-        rows, (max(1, round(STRIP_HEIGHT * min(1.5, rows[0][0].width / rows[0][0].height))), STRIP_HEIGHT)
-    )
+def strips(rows: dict[str, dict[int, Image.Image]], steps: int) -> Image.Image:
+    """A named row for each start, with each step's number. A step that the content filter withheld stays blank."""
+    last = next(iter(rows.values()))[steps]
+    width = round(STRIP_HEIGHT * min(1.5, max(0.5, last.width / last.height)))
+    sheet = Image.new("RGB", (steps * width, len(rows) * (STRIP_HEIGHT + HEADING)), "white")
+    draw = ImageDraw.Draw(sheet)
+    for y, (name, row) in enumerate(rows.items()):
+        top = y * (STRIP_HEIGHT + HEADING)
+        sheet.paste(contact_sheet([[row.get(n + 1) for n in range(steps)]], (width, STRIP_HEIGHT)), (0, top + HEADING))
+        draw.text((4, top + 4), name, "black", font_size=22)
+        for n in range(steps):
+            label = f"Step {n + 1}" if n + 1 in row else f"Step {n + 1}\nwithheld"
+            draw.text((n * width + 4, top + 32), label, "black", font_size=20)
+    return sheet

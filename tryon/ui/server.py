@@ -1,21 +1,32 @@
 """Serving the app, with private defaults."""
 
+import ctypes
 import signal
+import sys
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
+from starlette.middleware import Middleware
 
 from tryon.loading import load_lite
 from tryon.pipeline import TryOn
 from tryon.settings import KEEP_MINUTES, MAX_BYTES
+from tryon.ui.api import Api
+from tryon.ui.api_files import ApiFiles, UploadLimit
 from tryon.ui.examples import examples_in
 from tryon.ui.main_thread import MainThread
-from tryon.ui.page import STYLE, build_app
-from tryon.ui.shelf import private_shelf
+from tryon.ui.models import profile_of
+from tryon.ui.page import build_app, head
+from tryon.ui.routes import gone, visit_routes
+from tryon.ui.storage import private_storage, remove
+from tryon.ui.visits import VisitEnded, Visits
 from tryon.ui.worker import Worker
+
+CONSOLE_CLOSES = (2, 5, 6)  # Windows' events for a closed window, a logoff and a shutdown
 
 
 @contextmanager
@@ -28,31 +39,48 @@ def running(
     gpu: Callable[..., Any] | None = None,
     open_browser: bool = False,
     main: MainThread | None = None,
+    clock: Callable[[], float] = time.time,
 ) -> Iterator[str]:
     """The app's address. With no host it listens on localhost, or where a Space tells it to.
 
-    `keep` is in minutes, and `gpu` is `spaces.GPU` on ZeroGPU. Beside another model, the app offers lite too.
+    `keep` is in minutes, and `gpu` is `spaces.GPU` on ZeroGPU. Beside a model that needs a GPU, it offers lite too.
     """
-    models = [model] if model.backbone.name == "lite" else [model, load_lite()]
-    with private_shelf(60 * keep) as shelf:
-        app = build_app(Worker(models, shelf, main or MainThread(), gpu), shelf, examples_in(examples, shelf))
-        try:
-            yield app.launch(
-                server_name=host,
-                server_port=port,
-                inbrowser=open_browser,
-                prevent_thread_lock=True,
-                share=False,
-                theme=gr.themes.Default(primary_hue="indigo"),
-                css=STYLE,
-                max_file_size=MAX_BYTES,
-                run_history=False,
-                enable_monitoring=False,
-                ssr_mode=False,
-                footer_links=["api"],
-            )[1]
-        finally:
-            app.close(verbose=False)
+    models = [model] if profile_of(model).suits_cpu else [model, load_lite()]
+    with ExitStack() as stack:
+        storage = stack.enter_context(private_storage(60 * keep, clock))
+        worker, offered = Worker(models, main or MainThread(), gpu), examples_in(examples, storage)
+        visits = Visits(storage, worker.tasks)
+        app = build_app(worker, visits, Api(worker, ApiFiles(storage)), offered)
+        storage.sweeps.append(worker.forget_deleted)
+
+        def delete_all() -> None:
+            worker.tasks.close()
+            visits.end_all()
+            remove(storage.folder)
+
+        if sys.platform == "win32":
+            stack.enter_context(on_console_close(delete_all, ctypes.windll.kernel32))
+        stack.callback(delete_all)
+        stack.callback(app.close, verbose=False)
+        yield app.launch(
+            server_name=host,
+            server_port=port,
+            inbrowser=open_browser,
+            prevent_thread_lock=True,
+            share=False,
+            theme=gr.themes.Default(primary_hue="indigo"),
+            head=head(),
+            max_file_size=MAX_BYTES,
+            run_history=False,
+            enable_monitoring=False,
+            ssr_mode=False,
+            footer_links=[],
+            app_kwargs={
+                "routes": visit_routes(visits, offered, worker.forget_deleted).routes,
+                "exception_handlers": {VisitEnded: gone},
+                "middleware": [Middleware(UploadLimit, storage)],
+            },
+        )[1]
 
 
 def serve(model: TryOn, **options: Any) -> None:
@@ -62,3 +90,20 @@ def serve(model: TryOn, **options: Any) -> None:
     main = MainThread()
     with suppress(KeyboardInterrupt), running(model, main=main, **options):
         main.serve()
+
+
+@contextmanager
+def on_console_close(act: Callable[[], None], kernel32: Any) -> Iterator[None]:
+    """Windows ends the process as soon as its handlers return, so a Python signal handler would come too late."""
+
+    @ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_uint)
+    def handler(event: int) -> bool:
+        if event in CONSOLE_CLOSES:
+            act()
+        return False  # the next handler is called too
+
+    kernel32.SetConsoleCtrlHandler(handler, True)
+    try:
+        yield
+    finally:
+        kernel32.SetConsoleCtrlHandler(handler, False)

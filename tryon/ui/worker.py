@@ -1,9 +1,9 @@
 """The app's one function that needs the GPU. On ZeroGPU it runs in a forked process, so all that passes is pickled."""
 
-import html
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
 from functools import partial
 from math import inf
 from pathlib import Path
@@ -15,17 +15,15 @@ from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.imaging import Array
-from tryon.io.photos import checked, open_photo
 from tryon.pipeline import Person, Prepared, TryOn
 from tryon.result import Result
-from tryon.settings import MAX_GARMENTS, Settings
+from tryon.settings import Settings
 from tryon.ui.main_thread import MainThread
-from tryon.ui.pictures import for_screen
-from tryon.ui.shelf import Shelf
+from tryon.ui.models import needs_gpu, profile_of
+from tryon.ui.tasks import Task, Tasks
 
 # Estimated for half an RTX Pro 6000, from a step's 118 TFLOP.
 SECONDS_TO_START, SECONDS_A_STEP = 10, 0.9
-PREVIEW_SECONDS = {"lite": 0.3, "flux": 1.0}
 
 
 @dataclass(frozen=True)
@@ -33,97 +31,105 @@ class Job:
     """Each garment is tried on with each of `sides`, which differ only in steps and OANO."""
 
     model: str
-    person: str
-    garments: list[str]
+    person: Path
+    garments: list[Path]
     sides: list[Settings]
     previews: bool = True
-    before: bool = False  # also give a small copy of the person photo
-    inside: bool = False  # also give the start, and a preview of every step
+    timed: bool = False  # first do the work that the sides share, and give its times
+    inside: bool = False  # also give the start, and an exact preview of every step
+
+
+@dataclass(frozen=True)
+class Shared:
+    timings: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Made:
+    garment: int  # its place in the job
     result: Result
-    before: Image.Image | None
     start: Array | None
 
 
-class OutOfQuota(gr.Error):
-    pass
+@dataclass(frozen=True)
+class Failed:
+    message: str
+    about: str | None = None  # the argument to change
+    garment: int | None = None  # the one that failed; the job goes on with the others
+    use: str | None = None  # a model to use instead
 
 
-Event = Image.Image | Made | str  # a preview, a result, or why one of several garments failed
+Event = Image.Image | Shared | Made | Failed  # a picture is a preview
+Encodings = dict[str, tuple[tuple[Any, ...], Any]]  # the latest "person" and "prepared", each after its key
 
 
 class Worker:
-    def __init__(
-        self, models: list[TryOn], shelf: Shelf, main: MainThread, gpu: Callable[..., Any] | None = None
-    ) -> None:
+    def __init__(self, models: list[TryOn], main: MainThread, gpu: Callable[..., Any] | None = None) -> None:
         """The first model is the default. ZeroGPU wants `gpu` used even when every model is on the CPU."""
-        self.models, self.shelf = {model.backbone.name: model for model in models}, shelf
-        self.default, self.main = models[0].backbone.name, main
-        self.latest: dict[str, tuple[object, Any]] = {}  # so that another seed or garment encodes nothing twice
-        shelf.after_deleting.append(self.latest.clear)
+        self.models = {model.backbone.name: model for model in models}
+        self.default, self.main, self.tasks = models[0].backbone.name, main, Tasks()
+        self.latest: Encodings = {}  # so that another seed or garment encodes nothing twice
 
         def forked(job: Job) -> Iterator[Event]:
             yield from _work(self.models[job.model], job, {})
 
         def seconds(job: Job) -> int:
-            steps = sum(side.steps or self.models[job.model].default_steps for side in job.sides)
+            steps = sum(side.steps or self.models[job.model].default_steps for side in job.sides) + job.timed
             return round(SECONDS_TO_START + SECONDS_A_STEP * steps * len(job.garments))
 
         self.on_gpu = gpu(forked, duration=seconds) if gpu else None
 
-    def run(self, job: Job, visit: str) -> Iterator[Event]:
-        """Files are checked first, so that a bad request reserves no GPU time."""
-        with plain_errors():
-            if job.model not in self.models:
-                raise TryOnError(f"The model must be {' or '.join(self.models)}, not {job.model!r}.")
-            if not 0 < len(job.garments) <= MAX_GARMENTS:
-                raise TryOnError(f"Add from 1 to {MAX_GARMENTS} garment photos, not {len(job.garments)}.")
-            model = self.models[job.model]
-            on_gpu = self.on_gpu if (job.model, model.device.type) != ("lite", "cpu") else None
-            self._check(job.person, "person", visit, decode=bool(on_gpu))
-            garments = []
-            for garment in job.garments:
-                try:
-                    self._check(garment, "garment", visit, decode=bool(on_gpu))
-                    garments.append(garment)
-                except TryOnError as error:
-                    if len(job.garments) == 1:
-                        raise
-                    yield str(error)
-        job = replace(job, garments=garments)
+    def model(self, name: object) -> TryOn:
+        if not isinstance(name, str) or name not in self.models:
+            raise TryOnError(f"The model must be {' or '.join(self.models)}, not {name!r}.", "model")
+        return self.models[name]
+
+    def uses_quota(self, name: str) -> bool:
+        return self.on_gpu is not None and needs_gpu(self.model(name))
+
+    def task(self, job: Job, receive: Callable[[Event], None], finish: Callable[[], None]) -> Task:
+        """For `tasks.add`. `finish` follows the last event, or a stop, once the task has begun."""
+
+        def work(task: Task) -> None:
+            try:
+                with closing(self._events(job)) as events:
+                    while not task.stopped and (event := next(events, None)) is not None:
+                        receive(event)
+            except Exception:
+                if not task.stopped:  # else its photos may have been deleted under it
+                    receive(Failed("The server failed to make this picture: try again, or use other photos."))
+                    raise
+            finally:
+                self.forget_deleted()
+                finish()
+
+        return Task(work)
+
+    def forget_deleted(self) -> None:
+        for slot, (key, _) in list(self.latest.items()):
+            if not all(part.exists() for part in key if isinstance(part, Path)):
+                self.latest.pop(slot, None)
+
+    def _events(self, job: Job) -> Generator[Event, None, None]:
         try:
-            if garments:
-                yield from on_gpu(job) if on_gpu else self.main.relay(_work(model, job, self.latest))
+            if self.on_gpu and self.uses_quota(job.model):
+                yield from self.on_gpu(job)
+            else:
+                yield from self.main.relay(_work(self.models[job.model], job, self.latest))
         except gr.Error as error:
-            if "quota" not in error.title.lower():
-                raise
-            offer = "Your GPU quota has run out for now. The lite model needs none: choose it, and try again."
-            raise OutOfQuota(offer, print_exception=False) from None
+            yield self._refusal(error)
 
-    def _check(self, photo: str | None, role: str, visit: str, decode: bool) -> None:
-        if photo and not Path(photo).exists():
-            raise TryOnError(f"The {role} photo has been deleted from the server: add it again.")
-        self.shelf.hold(visit, photo)
-        with checked(photo, role):
-            pass
-        if decode:
-            open_photo(photo, role)
+    def _refusal(self, error: gr.Error) -> Failed:
+        """ZeroGPU's messages are HTML."""
+        if "quota" not in error.title.lower():
+            return Failed(f"{error.title}: {re.sub('<[^>]*>', '', error.message).rstrip('. ')}. Try again.")
+        free = next((name for name in self.models if not self.uses_quota(name)), None)
+        offer = f"The {free} model needs none: try again with it." if free else "Try again later."
+        return Failed(f"Your GPU quota has run out for now. {offer}", "model", use=free)
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """Gradio shows an error's message as HTML, and a message may quote a file name."""
-    try:
-        yield
-    except TryOnError as error:
-        raise gr.Error(html.escape(str(error), quote=False), print_exception=False) from None
-
-
-def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iterator[Event]:
-    def remembered(slot: str, key: object, make: Callable[[], Any]) -> Any:
+def _work(model: TryOn, job: Job, latest: Encodings) -> Iterator[Event]:
+    def remembered(slot: str, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
         if (found := latest.get(slot)) and found[0] == key:
             return found[1]
         del found  # else it would hold the old photos while the new are made
@@ -131,26 +137,33 @@ def _work(model: TryOn, job: Job, latest: dict[str, tuple[object, Any]]) -> Iter
         latest[slot] = key, (made := make())
         return made
 
-    asked = job.sides[0].category, job.sides[0].prompt, job.sides[0].guidance
-    every = 0 if job.inside else PREVIEW_SECONDS[job.model] if job.previews else inf
-    with plain_errors():
+    try:
         person: Person = remembered("person", (job.model, job.person), lambda: model.look(job.person))
-        before = for_screen(person.pixels) if job.before else None
-        for garment in job.garments:
-            try:
-                key = job.model, job.person, garment, asked
-                prepared: Prepared = remembered("prepared", key, partial(model.prepare, person, garment, *asked))
-                for side in job.sides:
-                    for made in model.stream(prepared, side.steps, side.oano, side.seed, every):
-                        if isinstance(made, Result):
-                            yield Made(made, before, _start(model, prepared, made) if job.inside else None)
-                        else:
-                            yield made
-            except TryOnError as error:
-                if len(job.garments) == 1:
-                    raise
-                name = Path(garment).name
-                yield str(error) if name in str(error) else f"{name}: {error}"
+    except TryOnError as error:
+        yield Failed(str(error), error.about)
+        return
+    asked = job.sides[0].category, job.sides[0].prompt, job.sides[0].guidance
+    for n, garment in enumerate(job.garments):
+        try:
+            key = job.model, job.person, garment, asked
+            yield from _sides(
+                model, job, n, remembered("prepared", key, partial(model.prepare, person, garment, *asked))
+            )
+        except TryOnError as error:
+            yield Failed(str(error), error.about, n)
+
+
+def _sides(model: TryOn, job: Job, garment: int, prepared: Prepared) -> Iterator[Event]:
+    every = 0 if job.inside else profile_of(model).preview_seconds if job.previews else inf
+    if job.timed:
+        model.warm_up(prepared)
+        yield Shared(dict(prepared.timings))
+    for side in job.sides:
+        for made in model.stream(prepared, side.steps, side.oano, side.seed, every, job.inside):
+            if isinstance(made, Result):
+                yield Made(garment, made, _start(model, prepared, made) if job.inside else None)
+            else:
+                yield made
 
 
 @torch.inference_mode()
