@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from stand_ins import until
 from visitor import colour_of, settings_of
 
+from tryon import TryOnError
 from tryon.settings import MAX_GARMENTS
 from tryon.ui.models import PROFILES
 from tryon.ui.visits import RELOAD, Visits
@@ -97,6 +98,22 @@ def test_a_batch_is_named_and_in_order_and_another_seed_follows_the_picture(shop
     assert settings_of(again)["seed"] != settings_of(first)["seed"]
     expect(page.locator("#visit button").last).to_have_attribute("aria-pressed", "true")
     expect(page.locator("#visit [aria-pressed=true]")).to_have_count(1)
+
+
+def test_a_garment_that_the_model_refuses_fails_alone(shopper, quick, plain, monkeypatch):
+    def encode(request):
+        if tuple(request.garment[0, 0]) == plain.colours["green"]:
+            raise TryOnError("No garment was found.", "garment")
+        return request
+
+    monkeypatch.setattr(quick.model.backbone, "encode", encode)
+    shopper.unfold("Several garments at once")
+    shopper.choose("several", [plain.green, plain.blue])
+    assert colour_of(shopper.made(shopper.button("Try them all on").click)) == plain.colours["blue"]
+    expect(shopper.notice("try-on")).to_contain_text("Not made: green.png")
+    expect(shopper.page.locator("#several .notice")).to_have_text("green.png: No garment was found.")
+    shopper.page.locator("#several").get_by_role("button", name="Remove").first.click()
+    expect(shopper.page.locator(".notice").filter(visible=True)).to_have_count(0)
 
 
 def test_a_result_that_no_longer_fits_is_marked_on_every_tab(shopper, plain):

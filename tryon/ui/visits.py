@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from tryon.ui.records import Choices, Outfit, Photo, Record
+from tryon.ui.records import TRY_ON, Choices, Outfit, Photo, Record
 from tryon.ui.storage import GRACE, VISITS, Storage, remove
 from tryon.ui.tasks import Task, Tasks
 
@@ -109,7 +109,7 @@ class Visit:
                 return
             for mended in (self.photos, self.bad_files, self.notices):
                 mended.pop(slot, None)
-            for place in ("photos", "delete", {"person": "person", "garment": "category"}.get(slot, "several")):
+            for place in ("photos", "delete", *{"person": [], "garment": ["category"]}.get(slot, ["several", TRY_ON])):
                 self.notices.pop(place, None)
             self.photos |= {slot: photo} if photo else {}
             self.bad_files |= {slot: problem} if problem else {}
