@@ -37,7 +37,7 @@ def outfits_in(roots: Sequence[Path]) -> list[Outfit]:
     """Each root is a data set's folder, or one of its parts."""
     outfits: dict[str, Outfit] = {}
     for root in map(Path.resolve, roots):
-        found = [outfit for folder in (root, *sorted(root.glob("*/"))) for outfit in _outfits(folder)]
+        found = [outfit for folder in (root, *sorted(root.glob("*/"))) for outfit in outfits_of(folder)]
         if not found:
             raise TryOnError(
                 f"{root} has neither VITON-HD's layout (image/NAME and cloth/NAME) nor DressCode's "
@@ -49,7 +49,8 @@ def outfits_in(roots: Sequence[Path]) -> list[Outfit]:
     return list(outfits.values())
 
 
-def _outfits(folder: Path) -> Iterator[Outfit]:
+def outfits_of(folder: Path) -> Iterator[Outfit]:
+    """Of one part of a data set."""
     if folder.name in DRESS_CODE:
         files = photos_in(folder / "images")
         people, garments = ({p.stem[:-2]: p for p in files if p.stem.endswith(end)} for end in ("_0", "_1"))

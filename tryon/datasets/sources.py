@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from tryon.datasets.catalogues import outfits_of
 from tryon.errors import TryOnError
 from tryon.imaging import Array
 from tryon.io.photos import photos_in
@@ -45,8 +46,7 @@ class Sources:
     def pairs(self) -> list[tuple[Path, Path]]:
         """Each person with the product photo of the top that they wear."""
         folder = self.root / "viton-hd" / self.split
-        cloths = {path.stem: path for path in photos_in(folder / "cloth")}
-        pairs = [(path, cloths[path.stem]) for path in photos_in(folder / "image") if path.stem in cloths]
+        pairs = [(outfit.photo, outfit.garment) for outfit in outfits_of(folder)]
         if not pairs:
             raise TryOnError(f"{folder} has no photos that share a name in its image and cloth folders.")
         return pairs
