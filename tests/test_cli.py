@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tryon.cli import main, use
+from tryon.cli import data, evaluate, main, train, use
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def test_a_bad_argument_gets_one_line(run, person, garment, tmp_path, words, cau
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_the_benchmark_times_a_feature_through_python_and_the_app(capsys):
     words = ["--sizes", "medium", "--features", "try-on", "--through", "python", "app", "--repeats", "1"]
     assert main(["bench", *words]) == 0
@@ -70,6 +71,15 @@ def test_the_benchmark_times_a_feature_through_python_and_the_app(capsys):
     assert all(float(cell) > 0 for row in timed.values() for cell in row[3:5])
     assert "sampling" in timed["python"][5]
     assert "App / Python" in [row[0] for row in rows if row]
+
+
+def test_every_stage_of_the_paper_defaults_to_the_same_model(monkeypatch):
+    given = []
+    for module, name in ((data, "make_triplets"), (data, "make_noise_pairs"), (train, "train"), (evaluate, "evaluate")):
+        monkeypatch.setattr(module, name, given.append)
+    for words in ("data triplets", "train idt", "data noise", "train oano", "eval"):
+        assert main([*words.split(), "in", "-o", "out"]) == 0
+    assert [args.model for args in given] == 5 * ["auto"]
 
 
 def test_a_bare_command_serves_on_localhost(monkeypatch):

@@ -12,15 +12,17 @@ def test_ghost_and_spill_count_their_own_regions():
     labels[100:300, 100:300], labels[300:400, 100:300] = Label.UPPER, Label.SKIN
     before = measures.Seen(np.zeros((512, 384, 3), np.uint8), labels, 100, torch.ones(4, 8, 6), torch.ones(4))
     after = replace(before, pixels=before.pixels.copy())
-    assert (measures.ghost(before, after), measures.spill(before, after), before.bareness) == (1, 0, 1 / 3)
+
+    def ghost_and_spill(counted=True):
+        pictures = before.pixels, after.pixels
+        return measures.ghost(*pictures, before.top, counted), measures.spill(*pictures, before.figure, before.head)
+
+    assert (ghost_and_spill(), before.bareness) == ((1, 0), 1 / 3)
+    assert ghost_and_spill(np.arange(384) < 200) == (0.5, 0)
     after.pixels[90:200, 90:310] = 50
-    assert (measures.ghost(before, after), measures.spill(before, after)) == (0.5, 0)
+    assert ghost_and_spill() == (0.5, 0)
     after.pixels[:] = 50
-    assert (measures.ghost(before, after), measures.spill(before, after), measures.colour_gap(before, after)) == (
-        0,
-        1,
-        50,
-    )
+    assert (ghost_and_spill(), measures.colour_gap(before, after)) == ((0, 1), 50)
 
 
 def test_realism_is_near_zero_only_for_a_like_set():

@@ -1,7 +1,6 @@
 """Try-ons with the shipped weights. Regions are fixed places in the example photo, not what the model finds."""
 
-import subprocess
-import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,7 +66,7 @@ def test_a_result_records_how_to_make_it_again(model, person, garment):
     first = model(person, garment, prompt=" tucked  in ")
     assert (first.category, first.steps, first.oano) == ("upper", 6, True)
     assert first.instruction == "replacing the top cloth, tucked in"
-    assert {"perception", "oano", "sampling", "decode"} <= first.timings.keys()
+    assert all(first.timings[stage] > 0 for stage in ("perception", "oano", "sampling", "decode"))
     with Image.open(person) as opened:
         again = model(opened, str(garment), "upper", "tucked in", seed=first.seed)
     assert np.array_equal(again.image, first.image)
@@ -94,6 +93,7 @@ def test_a_small_subject_in_a_wide_photo_is_found(model, person):
     assert np.abs(np.median(np.asarray(result.image)[900:, 2000:][CHEST], (0, 1)) - (200, 30, 40)).max() < 25
 
 
+@pytest.mark.slow
 def test_a_48_megapixel_photo_gives_the_small_ones_result(model, person, garment):
     small = Image.open(person).crop((0, 0, 572, 762))
     large = model(small.resize((6000, 8000)), garment, seed=0).image
@@ -111,6 +111,15 @@ def test_a_person_who_was_looked_at_once_gives_the_same_pictures(model, person, 
         assert np.array_equal(model(seen, garment, seed=0).image, model(person, garment, seed=0).image)
 
 
+def test_reused_work_is_timed_in_only_the_first_result(model, person, garment):
+    prepared = model.prepare(person, garment)
+    first, (*_, second) = model.generate(prepared, seed=0), model.stream(prepared, seed=0)
+    assert first.image.tobytes() == second.image.tobytes()
+    for stage in ("photos", "perception", "encode"):
+        assert first.timings[stage] > second.timings[stage] == 0
+    assert second.timings["sampling"] > 0
+
+
 def test_a_later_start_needs_no_network(model, monkeypatch):
     monkeypatch.setattr("socket.socket.connect", lambda *_: pytest.fail("It went to the network."))
     close_session()
@@ -124,9 +133,11 @@ def test_weights_without_an_oano_get_the_closed_form_start(model, person, garmen
     assert 0 < np.abs(np.int16(on.image) - off.image).mean() < 5
 
 
-def test_float32_agrees_with_the_default_precision(model, person, garment):
-    exact = TryOn.load("lite", device="cpu", dtype=torch.float32)
-    assert np.abs(np.int16(exact(person, garment, seed=0).image) - model(person, garment, seed=0).image).mean() < 2
+def test_bfloat16_agrees_with_float32(model, person, garment):
+    """The fixture has one of the two, whichever this CPU is faster in."""
+    other = TryOn.load("lite", device="cpu", dtype=({torch.float32, torch.bfloat16} - {model.perception.dtype}).pop())
+    assert other.backbone.network.places.dtype != model.backbone.network.places.dtype
+    assert 0 < np.abs(np.int16(other(person, garment, seed=0).image) - model(person, garment, seed=0).image).mean() < 2
 
 
 @pytest.mark.parametrize(
@@ -151,18 +162,17 @@ def test_a_bad_request_is_refused_with_its_cause(model, person, garment, setting
 
 
 def test_a_sideways_person_is_refused(model, person, garment):
-    with pytest.raises(TryOnError, match="not upright|No person"):
+    with pytest.raises(TryOnError, match="No person"):
         model(Image.fromarray(np.rot90(read_pixels(person))), garment)
+
+
+def test_a_person_who_is_found_but_not_upright_is_told_so(model, person, garment):
+    seen = model.look(person)
+    turned = replace(seen, subject=replace(seen.subject, probs=np.rot90(seen.subject.probs)))
+    with pytest.raises(TryOnError, match="not upright"):
+        model(turned, garment)
 
 
 def test_a_garment_in_the_persons_place_is_refused(model, garment):
     with pytest.raises(TryOnError, match="No person"):
         model(garment, garment)
-
-
-@pytest.mark.parametrize(("module", "heavy"), [("tryon.cli", "torch"), ("tryon.pipeline", "gradio")])
-def test_imports_stay_light(module, heavy):
-    assert (
-        subprocess.run([sys.executable, "-c", f"import sys, {module}; sys.exit({heavy!r} in sys.modules)"]).returncode
-        == 0
-    )

@@ -10,16 +10,18 @@ from PIL import Image
 
 from tryon import TryOn
 from tryon.backbones.lite import layout
+from tryon.backbones.lite.model import WEIGHTS
 from tryon.cli import main
 from tryon.compute.layers import grid, remap
 from tryon.datasets import tables
-from tryon.datasets.sources import BODY_25_JOINTS
+from tryon.datasets.sources import BODY_25_JOINTS, Sources
 from tryon.evaluation import steering
 from tryon.evaluation.steering import LOOSE_AND_TUCKED
 from tryon.imaging import Box, resize, size_of
 from tryon.io import checkpoints
 from tryon.io.photos import read_pixels
 from tryon.perception.heads import Joint
+from tryon.training import recipes
 from tryon.training.lite import bottoms
 from tryon.training.lite.alignment import align
 from tryon.training.lite.data import read
@@ -35,7 +37,7 @@ def command(*words):
 
 
 @pytest.fixture(scope="module")
-def photos(model, examples, tmp_path_factory):
+def training_photos(model, examples, tmp_path_factory):
     """Each pair is an example person whom the shipped model has dressed."""
     root, keypoints = tmp_path_factory.mktemp("photos"), {}
 
@@ -75,10 +77,15 @@ def photos(model, examples, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def lite_set(photos, tmp_path_factory):
+def lite_set(training_photos, tmp_path_factory):
     folder = tmp_path_factory.mktemp("set")
-    command("data", "lite", photos, "-o", folder)
+    command("data", "lite", training_photos, "-o", folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def parts(lite_set):
+    return Examples(lite_set).parts
 
 
 @pytest.fixture
@@ -95,8 +102,8 @@ def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(pairs):
 
 
 @pytest.mark.parametrize("name", ["bottoms", "dresses"])
-def test_a_drawn_garment_is_laid_on_its_wearer_the_right_way_up(lite_set, name):
-    part = Examples(lite_set).parts[name]
+def test_a_drawn_garment_is_laid_on_its_wearer_the_right_way_up(parts, name):
+    part = parts[name]
     batch = part.make(part.training, vary=False)
     for dressing, garment in zip(batch["map"], batch["garment_pixels"], strict=True):
         cloth = (dressing[layout.CLOTH] > 0.5) & (dressing[layout.LIMBS] < 0).all(0)
@@ -150,9 +157,9 @@ def test_drawn_bottoms_follow_the_garments_length_and_flare(lite_set):
     assert flared[1] > 1.3 * pencil[1]
 
 
-def test_mirrored_examples_keep_prints_and_sleeves_in_order(lite_set):
+def test_mirrored_examples_keep_prints_and_sleeves_in_order(parts):
     torch.manual_seed(0)
-    dressing = Examples(lite_set).parts["pairs"].make(torch.arange(16) % 4)["map"]
+    dressing = parts["pairs"].make(torch.arange(16) % 4)["map"]
     x = grid(layout.ROWS, layout.COLUMNS)[..., 0]
     for one in dressing:
         cloth = one[layout.CLOTH] > 0
@@ -168,27 +175,28 @@ def test_trained_weights_and_their_oano_load(lite_set, person, garment, tmp_path
     command("train", "oano", lite_set, "-o", tmp_path, "--steps", 2, "--batch-size", 1, "--weights", weights)
     assert {"lite-000002.png", "oano-000002.png"} <= {path.name for path in tmp_path.iterdir()}
     trained = TryOn.load("lite", weights=weights, oano_weights=oano)
-    assert trained.backbone.categories == ["upper", "lower", "dress"]
+    assert trained.card.categories == ("upper", "lower", "dress")
     assert trained.oano.gain.weight.abs().sum() > 0
-    assert trained(person, garment).image.size == Image.open(person).size
+    assert trained(person, garment).image.size == size_of(read_pixels(person))
 
 
-def test_perception_trains(photos, tmp_path):
-    command("data", "perception", photos, "-o", tmp_path)
+def test_perception_trains(training_photos, tmp_path):
+    command("data", "perception", training_photos, "-o", tmp_path)
     command("train", "perception", tmp_path, "-o", tmp_path, "--steps", 2, "--batch-size", 2)
     tensors, _ = checkpoints.load(tmp_path / "perception.safetensors", "perception")
     assert tensors["person.joints.0.second.weight"].abs().sum() > 0  # it starts at zero
 
 
-def test_evaluation_writes_scores_and_sheets(photos, tmp_path, monkeypatch):
+def test_evaluation_writes_scores_and_sheets(model, training_photos, tmp_path, monkeypatch):
     monkeypatch.setattr("tryon.datasets.sources.held_out", lambda *_: True)
-    command("eval", photos, "-o", tmp_path, "--limit", 3, "--paired")
+    command("eval", training_photos, "-o", tmp_path, "--limit", 3, "--paired")
     scores = json.loads((tmp_path / "scores.json").read_text())
     assert (scores["pairs"], scores["refused"]) == (3, 0)
     assert scores["colour"] < 25
     assert 0 < scores["paired distance, 6 steps"] < 0.5
     assert scores["street pants, colour right"] > 0.5
-    assert "untucked is longer" in scores  # these are jackets, which are not tucked in: see the next test
+    steered = steering.evaluate(model, Sources(training_photos, "val").pairs()[:3], tmp_path)
+    assert scores["untucked is longer"] == steered["untucked is longer"]
     assert scores["auto category"] == 1
     assert (tmp_path / "swaps-00.png").exists()
 
@@ -200,6 +208,12 @@ def test_an_untucked_shirt_is_longer(model, examples, tmp_path):
         for person, shirt in zip(people, shirts, strict=True)
     ]
     assert steering.evaluate(model, pairs, tmp_path)["untucked is longer"] > 0.5
+
+
+def test_lite_trains_from_scratch_for_as_long_as_the_docs_say(tmp_path):
+    docs = (Path(__file__).parents[1] / "docs" / "training.md").read_text("utf-8")
+    scratch, further = (recipes.lite(tmp_path, weights).plan.steps for weights in (None, WEIGHTS))
+    assert f"{scratch:,} steps from scratch, and {further:,} from `--weights`" in docs
 
 
 def test_a_folder_without_photos_is_named(tmp_path, capsys):

@@ -1,4 +1,11 @@
-"""The one exception that users are meant to see."""
+"""The one exception that users are meant to see, and how a batch goes on after it."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Made = TypeVar("Made")
 
 
 class TryOnError(ValueError):
@@ -10,3 +17,19 @@ class TryOnError(ValueError):
     def __init__(self, message: str, about: str | None = None) -> None:
         super().__init__(message)
         self.about = about
+
+
+@dataclass(frozen=True)
+class Refused(Generic[Item]):
+    item: Item
+    message: str
+    about: str | None
+
+
+def each_alone(items: Iterable[Item], work: Callable[[Item], Iterable[Made]]) -> Iterator[Made | Refused[Item]]:
+    """All that `work` gives for each item. One that is refused is reported in its place, and the others go on."""
+    for item in items:
+        try:
+            yield from work(item)
+        except TryOnError as error:
+            yield Refused(item, str(error), error.about)

@@ -4,35 +4,54 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from tryon.backbones import Frame, Request
-from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread, touching
+from tryon.imaging import Array, Box, Size, blur, distance_to, grow, mix, resize, size_of, spread, thumbnail, touching
 from tryon.perception import Perception, Subject
 from tryon.perception.heads import CLOTHES, Label
+from tryon.request import Frame, Person
 
+PREVIEW_SIDE = 640
 WORK_AREA = 384 * 512  # masks are worked out at about this many pixels
-MARGIN, FEATHER = 0.035, 0.035  # around the figure, as shares of its size
+MARGIN, FEATHER = 0.035, 0.035  # around the figure, as fractions of its size
 MAX_DRIFT = 24  # levels; a larger difference is something that the model drew
 
 
-def paste_back(request: Request, frame: Frame, perception: Perception) -> Image.Image:
+def paste_back(person: Person, frame: Frame) -> Image.Image:
     """A redrawn frame replaces only the figure, less the face. With nobody in the photo, all of it is the result."""
-    photo, subject = request.person, request.subject
+    photo, subject, perception = person.pixels, person.subject, person.perception
     image, pixels, mask = Image.fromarray(photo), frame.pixels, None
     if frame.redrawn and subject:
-        scale = min(1, (WORK_AREA / photo[..., 0].size) ** 0.5)
-        size = max(1, round(scale * image.width)), max(1, round(scale * image.height))
+        old = person.state(_old_labels)
+        size = size_of(old)
         before, after = resize(photo, size), resize(pixels, size)
-        if "labels" not in request.memo:
-            request.memo["labels"] = _labels(photo, subject, perception, size)
         window = subject.box.within(Box(0, 0, *size_of(photo)), size_of(pixels))
         new = _labels(pixels, perception.look(pixels, window), perception, size)
-        alpha = _taken(before, after, *_regions(request.memo["labels"], new))
+        alpha = _taken(before, after, *_regions(old, new))
         pixels = cv2.add(pixels, resize(_drift(before, after, alpha), size_of(pixels)), dtype=cv2.CV_8U)
         mask = Image.fromarray(resize((255 * alpha).round().astype(np.uint8), frame.box.size))
     if size_of(pixels) != frame.box.size:
         pixels = cv2.resize(pixels, frame.box.size, interpolation=cv2.INTER_CUBIC)
     image.paste(Image.fromarray(pixels), (frame.box.left, frame.box.top), mask)
     return image
+
+
+def paste_preview(person: Person, frame: Frame) -> Image.Image:
+    """The whole frame, on a small copy of the photo."""
+    preview = Image.fromarray(person.state(_thumbnail))
+    box = frame.box.within(Box(0, 0, *size_of(person.pixels)), preview.size)
+    preview.paste(Image.fromarray(resize(frame.pixels, box.size)), (box.left, box.top))
+    return preview
+
+
+def _thumbnail(person: Person) -> Array:
+    return thumbnail(person.pixels, PREVIEW_SIDE)
+
+
+def _old_labels(person: Person) -> Array:
+    assert person.subject
+    width, height = size_of(person.pixels)
+    scale = min(1, (WORK_AREA / (width * height)) ** 0.5)
+    size = max(1, round(scale * width)), max(1, round(scale * height))
+    return _labels(person.pixels, person.subject, person.perception, size)
 
 
 def _regions(old: Array, new: Array) -> tuple[Array, Array]:

@@ -1,74 +1,76 @@
-"""The road from two photos to a try-on:
+"""The road from two photos to a try-on. `TryOn.run` walks it:
 
 photos -> perception -> instruction -> encode -> noise -> OANO -> sampler -> decode -> paste back
 """
 
-import time
-import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from math import inf
-from pathlib import Path
-from typing import Any
+from typing import Any, Generic
 
 import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 
-from tryon.backbones import Backbone, Frame, Request
+from tryon.backbones import BUILT_IN, loading
+from tryon.backbones.card import File, Options
+from tryon.backbones.protocol import Backbone, Encoded
+from tryon.compute.timer import Timer
 from tryon.errors import TryOnError
-from tryon.imaging import Array, Box, resize, size_of, thumbnail
+from tryon.imaging import Array
 from tryon.instruction import CATEGORIES, build_instruction
 from tryon.io.photos import Photo, read_pixels
 from tryon.oano import OANO
-from tryon.paste import paste_back
-from tryon.perception import Perception, Subject
+from tryon.paste import paste_back, paste_preview
+from tryon.perception import Perception
+from tryon.request import Frame, Person, Request
 from tryon.result import Result
 from tryon.safety import SafetyFilter
-from tryon.sampler import euler_steps, seeded_noise
+from tryon.sampler import Step, euler_steps, finite, seeded_noise
 from tryon.settings import MIN_STEPS, Settings, random_seed
 
-PREVIEW_SIDE = 640
-
 
 @dataclass(frozen=True)
-class Person:
-    """A person photo, read and perceived. It can be dressed in any number of garments."""
-
-    pixels: Array
-    subject: Subject | None
-    timings: dict[str, float]
-    memo: dict[Any, Any] = field(default_factory=dict)
-
-
-@dataclass(frozen=True)
-class Prepared:
+class Prepared(Generic[Encoded]):
     """Two photos and an instruction, encoded. Any number of pictures can be generated from it."""
 
     request: Request
-    encoded: Any
-    timings: dict[str, float]
+    encoded: Encoded
+    timer: Timer
 
 
-class TryOn:
+@dataclass(frozen=True)
+class Start:
+    """Where the sampler begins, and the settings that led there."""
+
+    latents: Tensor
+    sigmas: Tensor
+    steps: int
+    oano: bool
+    seed: int
+    stand_in: str | None  # for a trained OANO, if anything was
+
+
+class TryOn(Generic[Encoded]):
+    options = Options()  # those with which it was loaded
+
     def __init__(
         self,
-        backbone: Backbone[Any],
+        backbone: Backbone[Encoded],
         perception: Perception,
         oano: OANO | None = None,
-        drafter: "TryOn | None" = None,
+        drafter: "TryOn[Any] | None" = None,
         safety_filter: SafetyFilter | None = None,
     ) -> None:
         """With no trained `oano`, the OANO switch starts from the `drafter`'s try-on."""
         if oano:
-            oano.check(backbone.name, backbone.weights)
-        self.backbone, self.perception, self.device = backbone, perception, perception.device
+            oano.check(backbone.card.name, backbone.weights)
+        self.backbone, self.card, self.perception, self.device = backbone, backbone.card, perception, perception.device
         self.oano = oano.to(self.device) if oano else None
         self.drafter, self.safety_filter = drafter, safety_filter
-        self.default_steps = MIN_STEPS if oano else backbone.default_steps
+        self.default_steps = MIN_STEPS if oano else self.card.steps
 
     @classmethod
     def load(
@@ -77,23 +79,35 @@ class TryOn:
         *,
         device: str | torch.device | None = None,
         dtype: torch.dtype | None = None,
-        weights: str | Path | None = None,
-        oano_weights: str | Path | None = None,
-        base: str | Path | None = None,
-        adapter: str | Path | None = None,
-        safety_filter: bool | str | Path | None = None,
+        weights: File = None,
+        oano_weights: File = None,
+        base: File = None,
+        adapter: File = None,
+        safety_filter: bool | File = None,
         memory: float | None = None,
         quantization: str | None = None,
         compile: bool = False,
-    ) -> "TryOn":
-        """`weights` is for lite; `base`, `memory`, `quantization` and `compile` are for flux.
+    ) -> "TryOn[Any]":
+        """Each backbone's card says which options it takes, and whether its `safety_filter` is on by default."""
+        options = Options(
+            device=device,
+            dtype=dtype,
+            weights=weights,
+            oano_weights=oano_weights,
+            base=base,
+            adapter=adapter,
+            safety_filter=safety_filter,
+            memory=memory,
+            quantization=quantization,
+            compile=compile,
+        )
+        loaded = cls._of(loading.load(model, options))
+        loaded.options = options
+        return loaded
 
-        The `safety_filter` is on by default for flux, and off for lite.
-        """
-        from tryon.loading import FluxChoices, load
-
-        flux = FluxChoices(base, adapter, safety_filter, memory, quantization, compile)
-        return load(model, device, dtype, weights, oano_weights, flux)
+    def companion(self) -> "TryOn[Any]":
+        """The built-in model, to offer beside this one. It gets a content filter of its own, if one was asked for."""
+        return self._of(loading.load(BUILT_IN.name, Options(safety_filter=self.options.safety_filter)))
 
     def __call__(
         self,
@@ -107,20 +121,16 @@ class TryOn:
         guidance: float | None = None,
     ) -> Result:
         """The person wearing the garment. Bad input raises TryOnError, whose message names the cause."""
-        Settings(category, prompt, steps, oano, seed, guidance)
-        return self.generate(self.prepare(person, garment, category, prompt, guidance), steps, oano, seed)
+        return self.run(person, garment, Settings(category, prompt, steps, oano, seed, guidance))
 
-    @torch.inference_mode()
-    def look(self, person: Photo) -> Person:
-        """Pass the result in place of the photo, and a further garment does not encode the person again."""
-        timings: dict[str, float] = {}
-        with self._stage(timings, "photos"):
-            photo = read_pixels(person, "person")
-        with self._stage(timings, "perception"):
-            subject = self.perception.subject(photo)
-        return Person(photo, subject, timings)
+    def run(self, person: Photo | Person, garment: Photo, settings: Settings) -> Result:
+        timer = Timer(self.device)
+        request = self.perceive(person, garment, settings, timer)
+        prepared = self.encode(request, timer)
+        start = self.start(prepared, settings, timer)
+        *_, last = self.sample(prepared, start, timer)
+        return self.finish(prepared, start, last.latents, timer)
 
-    @torch.inference_mode()
     def prepare(
         self,
         person: Photo | Person,
@@ -128,43 +138,22 @@ class TryOn:
         category: str = "auto",
         prompt: str = "",
         guidance: float | None = None,
-    ) -> Prepared:
-        Settings(category, prompt, guidance=guidance)
-        if guidance is None:
-            guidance = self.backbone.default_guidance
-        elif self.backbone.default_guidance is None:
-            raise TryOnError(f"The {self.backbone.name} model has no guidance setting.")
-        timings: dict[str, float] = {}
-        with self._stage(timings, "photos"):
-            product = read_pixels(garment, "garment")
-        person = person if isinstance(person, Person) else self.look(person)
-        timings = {stage: seconds + timings.get(stage, 0) for stage, seconds in _spent(person.timings).items()}
-        with self._stage(timings, "perception"):
-            cutout = self.perception.cutout(product, category)
-        guessed = category == "auto" and (cutout is None or cutout.kind not in CATEGORIES)
-        if category == "auto":
-            category = cutout.category if cutout else "upper"
-        instruction = build_instruction(category, prompt)
-        found = person.subject, cutout, category, guessed
-        return self.encode(Request(person.pixels, product, *found, instruction, guidance, person.memo), timings)
-
-    @torch.inference_mode()
-    def encode(self, request: Request, timings: dict[str, float]) -> Prepared:
-        with self._stage(timings, "encode"):
-            encoded = self.backbone.encode(request)
-        return Prepared(request, encoded, timings)
+    ) -> Prepared[Encoded]:
+        """The first half of `run`. From it, `generate` and `stream` make any number of pictures."""
+        timer = Timer(self.device)
+        return self.encode(self.perceive(person, garment, Settings(category, prompt, guidance=guidance), timer), timer)
 
     def generate(
-        self, prepared: Prepared, steps: int | None = None, oano: bool | None = None, seed: int | None = None
+        self, prepared: Prepared[Encoded], steps: int | None = None, oano: bool | None = None, seed: int | None = None
     ) -> Result:
-        (result,) = self.stream(prepared, steps, oano, seed, every=inf)
-        assert isinstance(result, Result)
-        return result
+        timer = Timer(self.device).take_over(prepared.timer)
+        start = self.start(prepared, Settings(steps=steps, oano=oano, seed=seed), timer)
+        *_, last = self.sample(prepared, start, timer)
+        return self.finish(prepared, start, last.latents, timer)
 
-    @torch.inference_mode()
     def stream(
         self,
-        prepared: Prepared,
+        prepared: Prepared[Encoded],
         steps: int | None = None,
         oano: bool | None = None,
         seed: int | None = None,
@@ -175,122 +164,136 @@ class TryOn:
 
         A preview's info holds its "step". An `exact` one is drawn as the result is, which may take longer.
         """
-        Settings(steps=steps, oano=oano, seed=seed)
-        backbone, request, encoded, timings = (
-            self.backbone,
-            prepared.request,
-            prepared.encoded,
-            _spent(prepared.timings),
-        )
-        steps = int(steps or self.default_steps)
-        oano = bool(self.oano if oano is None else oano)
-        seed = random_seed() if seed is None else int(seed)
-
-        with self._stage(timings, "oano" if oano else "noise"):
-            latents, sigmas, start = self.start(prepared, steps, oano, seed)
-        walk, due = euler_steps(partial(backbone.velocity, encoded), latents, sigmas), inf if every == inf else 0.0
-        for done in range(1, steps + 1):
-            with self._stage(timings, "sampling"):
-                step = next(walk)
-            if done < steps and timings["sampling"] >= due:
-                with self._stage(timings, "previews"):
-                    preview, due = self._preview(prepared, step.clean, exact), timings["sampling"] + every
-                if preview:
-                    preview.info["step"] = done
+        timer = Timer(self.device).take_over(prepared.timer)
+        start = self.start(prepared, Settings(steps=steps, oano=oano, seed=seed), timer)
+        due = 0 if every < inf else inf
+        for number, step in enumerate(self.sample(prepared, start, timer), 1):
+            if number < start.steps and timer.seconds["sampling"] >= due:
+                due = timer.seconds["sampling"] + every
+                if preview := self._preview(prepared, step.clean, exact, timer):
+                    preview.info["step"] = number
                     yield preview
-        frame, image = self.picture(prepared, step.latents, timings)
-        if self.safety_filter:
-            with self._stage(timings, "filter"):
-                if not self._is_clear(request, frame, image):
-                    raise TryOnError("The content filter withheld this result: try other photos, or another seed.")
-        settings = backbone.name, request.instruction, request.category, steps, oano, seed
-        weights = backbone.weights, self.oano.fingerprint if oano and self.oano else None, self.perception.weights
-        yield Result(image, Image.fromarray(frame.pixels), *settings, timings, request.guidance, start, *weights)
+        yield self.finish(prepared, start, step.latents, timer)
+
+    def warm_up(self, prepared: Prepared[Encoded]) -> None:
+        """Do the work that is left for the first picture, so that the timings of several can be compared."""
+        with prepared.timer.stage("warm-up"):
+            unread = Timer(self.device)
+            first = next(self.sample(prepared, self.start(prepared, Settings(seed=0), unread), unread))
+            self.decode(prepared, first.clean, unread)
 
     @torch.inference_mode()
-    def warm_up(self, prepared: Prepared) -> None:
-        """Do the work that is left for the first picture, so that the timings of several can be compared."""
-        with self._stage(prepared.timings, "warm-up"):
-            latents, sigmas, _ = self.start(prepared, self.default_steps, bool(self.oano), 0)
-            step = next(euler_steps(partial(self.backbone.velocity, prepared.encoded), latents, sigmas))
-            self.picture(prepared, step.clean, {})
+    def look(self, person: Photo) -> Person:
+        """Pass the result in place of the photo, and a further garment does not encode the person again."""
+        timer = Timer(self.device)
+        with timer.stage("photos"):
+            pixels = read_pixels(person, "person")
+        with timer.stage("perception"):
+            return Person(pixels, self.perception.subject(pixels), self.perception, timer)
 
-    def picture(self, prepared: Prepared, latents: Tensor, timings: dict[str, float]) -> tuple[Frame, Image.Image]:
-        """Finished latents as the model's frame, and as the whole photo. The content filter has not seen them."""
-        with self._stage(timings, "decode"):
-            frame = self.backbone.decode(prepared.encoded, _finite(latents))
-        with self._stage(timings, "paste"):
-            return frame, paste_back(prepared.request, frame, self.perception)
+    @torch.inference_mode()
+    def perceive(self, person: Photo | Person, garment: Photo, settings: Settings, timer: Timer) -> Request:
+        if settings.guidance is not None and self.card.guidance is None:
+            raise TryOnError(f"The {self.card.name} model has no guidance setting.", "guidance")
+        with timer.stage("photos"):
+            product = read_pixels(garment, "garment")
+        person = person if isinstance(person, Person) else self.look(person)
+        with timer.take_over(person.timer).stage("perception"):
+            cutout = self.perception.cutout(product, settings.category)
+        is_auto = settings.category == "auto"
+        category = (cutout.category if cutout else "upper") if is_auto else settings.category
+        return Request(
+            person=person,
+            garment=product,
+            cutout=cutout,
+            category=category,
+            guessed=is_auto and (cutout is None or cutout.kind not in CATEGORIES),
+            instruction=build_instruction(category, settings.prompt),
+            guidance=self.card.guidance if settings.guidance is None else settings.guidance,
+        )
 
-    def start(self, prepared: Prepared, steps: int, oano: bool, seed: int) -> tuple[Tensor, Tensor, str | None]:
-        """The first latents, the sigmas, and what stood in for a trained OANO."""
-        noise = seeded_noise(self.backbone.noise_shape(prepared.encoded), seed).to(self.device)
-        draft, name = None, None
-        if oano and self.oano:
-            noise = self.oano(noise, self.backbone.outfit(prepared.encoded))
-        elif oano:
-            draft, source = self._draft(prepared.request, seed)
-            name = f"closed-form (untrained), from {source}"
-        return *self.backbone.start(prepared.encoded, noise, steps, draft), name
+    @torch.inference_mode()
+    def encode(self, request: Request, timer: Timer) -> Prepared[Encoded]:
+        with timer.stage("encode"):
+            return Prepared(request, self.backbone.encode(request), timer)
+
+    @torch.inference_mode()
+    def start(self, prepared: Prepared[Encoded], settings: Settings, timer: Timer) -> Start:
+        steps = int(settings.steps or self.default_steps)
+        oano = bool(self.oano if settings.oano is None else settings.oano)
+        seed = random_seed() if settings.seed is None else int(settings.seed)
+        with timer.stage("oano" if oano else "noise"):
+            noise = seeded_noise(self.backbone.noise_shape(prepared.encoded), seed).to(self.device)
+            draft, stand_in = None, None
+            if oano and self.oano:
+                noise = self.oano(noise, self.backbone.outfit(prepared.encoded))
+            elif oano:
+                draft, source = self._draft(prepared.request, seed)
+                stand_in = f"closed-form (untrained), from {source}"
+            latents, sigmas = self.backbone.start(prepared.encoded, noise, steps, draft)
+        return Start(latents, sigmas, steps, oano, seed, stand_in)
+
+    @torch.inference_mode()
+    def sample(self, prepared: Prepared[Encoded], start: Start, timer: Timer) -> Iterator[Step]:
+        steps = euler_steps(partial(self.backbone.velocity, prepared.encoded), start.latents, start.sigmas)
+        for _ in range(start.steps):
+            with timer.stage("sampling"):
+                step = next(steps)
+            yield step
+
+    @torch.inference_mode()
+    def decode(self, prepared: Prepared[Encoded], latents: Tensor, timer: Timer) -> tuple[Frame, Image.Image]:
+        """The model's frame, and the whole photo. The content filter has not seen them."""
+        with timer.stage("decode"):
+            frame = self.backbone.decode(prepared.encoded, finite(latents))
+        with timer.stage("paste"):
+            return frame, paste_back(prepared.request.person, frame)
+
+    @torch.inference_mode()
+    def finish(self, prepared: Prepared[Encoded], start: Start, latents: Tensor, timer: Timer) -> Result:
+        request, (frame, image) = prepared.request, self.decode(prepared, latents, timer)
+        if self.safety_filter:
+            with timer.stage("filter"):
+                if not self.safety_filter.clears_frame(request.person, frame, image):
+                    raise TryOnError("The content filter withheld this result: try other photos, or another seed.")
+        return Result(
+            image=image,
+            raw=Image.fromarray(frame.pixels),
+            model=self.card.name,
+            instruction=request.instruction,
+            category=request.category,
+            steps=start.steps,
+            oano=start.oano,
+            seed=start.seed,
+            timings=timer.seconds,
+            guidance=request.guidance,
+            start=start.stand_in,
+            weights=self.backbone.weights,
+            oano_weights=self.oano.fingerprint if start.oano and self.oano else None,
+            perception_weights=self.perception.weights,
+        )
 
     def _draft(self, request: Request, seed: int) -> tuple[Array, str]:
         if self.drafter is None:
-            return request.person, "the photos"
+            return request.person.pixels, "the photos"
         try:
-            encoded = self.drafter.backbone.encode(request)
+            prepared = self.drafter.encode(request, Timer(self.device))
         except TryOnError:  # the drafter's limits are not this backbone's
-            return request.person, "the person photo"
-        draft = self.drafter.generate(Prepared(request, encoded, {}), seed=seed)
+            return request.person.pixels, "the person photo"
+        draft = self.drafter.generate(prepared, seed=seed)
         return np.asarray(draft.image), f"{draft.model}'s draft"
 
-    def _preview(self, prepared: Prepared, latents: Tensor, exact: bool) -> Image.Image | None:
+    @torch.inference_mode()
+    def _preview(self, prepared: Prepared[Encoded], latents: Tensor, exact: bool, timer: Timer) -> Image.Image | None:
         """None if the content filter withholds it."""
-        draw = self.backbone.decode if exact else self.backbone.preview
-        request, frame = prepared.request, draw(prepared.encoded, _finite(latents))
-        if not self._is_clear(request, frame):
-            return None
-        if "thumbnail" not in request.memo:
-            request.memo["thumbnail"] = thumbnail(request.person, PREVIEW_SIDE)
-        preview = Image.fromarray(request.memo["thumbnail"])
-        box = frame.box.within(Box(0, 0, *size_of(request.person)), preview.size)
-        preview.paste(Image.fromarray(resize(frame.pixels, box.size)), (box.left, box.top))
-        return preview
+        person, draw = prepared.request.person, self.backbone.decode if exact else self.backbone.preview
+        with timer.stage("previews"):
+            frame = draw(prepared.encoded, finite(latents))
+            if self.safety_filter and not self.safety_filter.clears_frame(person, frame):
+                return None
+            return paste_preview(person, frame)
 
-    def _is_clear(self, request: Request, frame: Frame, *others: Image.Image) -> bool:
-        """The filter also sees the subject from close up, since it misses a small figure in a wide photo."""
-        if self.safety_filter is None:
-            return True
-        pictures = [Image.fromarray(frame.pixels), *others]
-        if request.subject:
-            window = request.subject.box.within(frame.box, size_of(frame.pixels))
-            pictures.append(Image.fromarray(window.cut(frame.pixels, window.size)))
-        return self.safety_filter.clears(pictures)
-
-    @contextmanager
-    def _stage(self, timings: dict[str, float], name: str) -> Iterator[None]:
-        start = time.perf_counter()
-        try:
-            yield
-        except torch.OutOfMemoryError as error:
-            traceback.clear_frames(error.__traceback__)  # they hold the failed stage's tensors
-            torch.cuda.empty_cache()
-            raise TryOnError(
-                "The GPU ran out of memory: close other programs that use it, try a smaller person photo, "
-                "or load the model again so that it plans for the memory that is free."
-            ) from None
-        if self.device.type == "cuda":
-            torch.cuda.synchronize(self.device)
-        timings[name] = timings.get(name, 0) + time.perf_counter() - start
-
-
-def _spent(timings: dict[str, float]) -> dict[str, float]:
-    """Hand the timings over, so that work which is reused counts in only the first result."""
-    taken = dict(timings)
-    timings.update(dict.fromkeys(timings, 0.0))
-    return taken
-
-
-def _finite(latents: Tensor) -> Tensor:
-    if not latents.isfinite().all():
-        raise TryOnError("The model's numbers overflowed: load it with dtype=torch.float32.")
-    return latents
+    @classmethod
+    def _of(cls, parts: loading.Components) -> "TryOn[Any]":
+        drafter = cls._of(parts.drafter) if parts.drafter else None
+        return cls(parts.backbone, parts.perception, parts.oano, drafter, parts.safety_filter)

@@ -8,9 +8,10 @@ from huggingface_hub.utils import httpx
 from PIL import Image
 from safetensors import SafetensorError
 from torch import nn
-from transformers import AutoImageProcessor, AutoModelForImageClassification
 
 from tryon.errors import TryOnError
+from tryon.imaging import size_of
+from tryon.request import Frame, Person
 
 NAME = "Falconsai/nsfw_image_detection"
 LABEL, THRESHOLD = "nsfw", 0.85
@@ -26,6 +27,8 @@ class SafetyFilter:
 
     @classmethod
     def load(cls, name: str | Path, device: torch.device) -> "SafetyFilter":
+        from transformers import AutoImageProcessor, AutoModelForImageClassification
+
         try:
             model, loaded = AutoModelForImageClassification.from_pretrained(
                 name, use_safetensors=True, output_loading_info=True
@@ -39,6 +42,14 @@ class SafetyFilter:
         if loaded["missing_keys"]:
             raise TryOnError(f"The content filter {name} lacks some of its weights, so it cannot be used.")
         return cls(model, processor, device)
+
+    def clears_frame(self, person: Person, frame: Frame, *others: Image.Image) -> bool:
+        """It also looks at the subject from close up, since it misses a small figure in a wide photo."""
+        pictures = [Image.fromarray(frame.pixels), *others]
+        if person.subject:
+            window = person.subject.box.within(frame.box, size_of(frame.pixels))
+            pictures.append(Image.fromarray(window.cut(frame.pixels, window.size)))
+        return self.clears(pictures)
 
     def clears(self, pictures: list[Image.Image]) -> bool:
         small = [picture.reduce(max(1, min(picture.size) // 448)) for picture in pictures]

@@ -7,6 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
+from tryon.errors import TryOnError
+
 Velocity = Callable[[Tensor, Tensor], Tensor]  # (latents, sigma) -> noise - clean
 
 
@@ -42,6 +44,12 @@ def euler_steps(velocity: Velocity, latents: Tensor, sigmas: Tensor) -> Iterator
 def sample(velocity: Velocity, latents: Tensor, sigmas: Tensor) -> Tensor:
     *_, last = euler_steps(velocity, latents, sigmas)
     return last.latents
+
+
+def finite(latents: Tensor) -> Tensor:
+    if not latents.isfinite().all():
+        raise TryOnError("The model's numbers overflowed: load it with dtype=torch.float32.")
+    return latents
 
 
 def invert(velocity: Velocity, latents: Tensor, sigmas: Tensor, rounds: int = 3) -> Tensor:

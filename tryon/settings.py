@@ -7,8 +7,6 @@ from numbers import Integral, Real
 from tryon.errors import TryOnError
 from tryon.instruction import CATEGORIES
 
-MODELS = ("auto", "lite", "flux")
-QUANTIZATIONS = {"nf4": "bitsandbytes", "fp8": "torchao"}  # each with the package that it needs
 CHOICES = ("auto", *CATEGORIES)
 MIN_STEPS, MAX_STEPS = 6, 30
 MAX_SEED = 2**32 - 1

@@ -10,8 +10,9 @@ from urllib.parse import urlsplit
 import torch
 
 from tryon import TryOn
-from tryon.backbones import Frame
+from tryon.backbones import BACKBONES
 from tryon.imaging import Box, size_of
+from tryon.request import Frame
 
 PATIENCE = 120  # seconds, after which a wait counts as a hang
 
@@ -47,8 +48,8 @@ class Painter:
 
     weights, placement = "none", "on the CPU"
 
-    def __init__(self, name, default_steps, default_guidance):
-        self.name, self.default_steps, self.default_guidance = name, default_steps, default_guidance
+    def __init__(self, card):
+        self.card = card
         self.gate, self.pictures = Gate(), 0
 
     def encode(self, request):
@@ -67,15 +68,15 @@ class Painter:
 
     def decode(self, request, latents):
         self.pictures += 1
-        pixels = request.person.copy()
+        pixels = request.person.pixels.copy()
         pixels[len(pixels) // 2 :] = request.garment[0, 0]
         return Frame(pixels, Box(0, 0, *size_of(pixels)))
 
     def preview(self, request, latents):
-        return Frame(request.person, Box(0, 0, *size_of(request.person)))
+        return Frame(request.person.pixels, Box(0, 0, *size_of(request.person.pixels)))
 
 
-def quick_model(name="lite", steps=6, guidance=None):
+def quick_model(name="lite"):
     """A garment that is mostly blue is a bottom, and any other is a top."""
 
     def cutout(pixels, category):
@@ -83,7 +84,7 @@ def quick_model(name="lite", steps=6, guidance=None):
         return SimpleNamespace(kind=kind, category=kind)
 
     perception = SimpleNamespace(device=torch.device("cpu"), subject=lambda _: None, cutout=cutout, weights="none")
-    return TryOn(Painter(name, steps, guidance), perception)
+    return TryOn(Painter(BACKBONES[name]), perception)
 
 
 class Clock:

@@ -13,6 +13,7 @@ from PIL import Image
 from pillow_heif import register_heif_opener
 from stand_ins import until
 
+from tryon.io.photos import open_photo
 from tryon.ui.tasks import MAX_WAITING
 
 
@@ -95,7 +96,9 @@ def test_files_as_people_save_them_give_the_clean_result_and_lose_their_exif(cli
         files = handle_file(tmp_path / name), handle_file(tmp_path / f"shirt.{cloth}")
         job = client.submit(*files, seed=1, api_name="/tryon")
         assert np.abs(expected - Image.open(job.result()[0])).mean() <= allowed
-        assert not any(Image.open(path).getexif() for path, _ in job.outputs())
+        for output, _ in job.outputs():
+            with Image.open(output) as picture:
+                assert not picture.getexif()
 
 
 def test_another_seed_or_garment_encodes_nothing_twice(client, photos, model, examples, monkeypatch):
@@ -115,7 +118,7 @@ def test_eight_visitors_at_once_each_get_their_own_result(address, connect, pers
         path, settings = connect(address).predict(
             handle_file(tmp_path / f"{n}.png"), handle_file(garment), seed=n, api_name="/tryon"
         )
-        return Image.open(path).width, settings["seed"]
+        return open_photo(path).width, settings["seed"]
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(visit, range(8))) == [(200 + n, n) for n in range(8)]

@@ -13,7 +13,8 @@ from huggingface_hub.utils import httpx
 from PIL import Image
 from stand_ins import PATIENCE, Clock, until
 
-from tryon.pipeline import Person, Prepared
+from tryon.pipeline import Prepared
+from tryon.request import Person
 from tryon.settings import KEEP_MINUTES
 from tryon.ui import api_files, storage
 from tryon.ui.api_files import ApiFiles

@@ -81,7 +81,7 @@ def test_work_that_both_sides_share_is_charged_to_neither(plain, tmp_path, monke
         now[0] += 0.1 if now[0] else 0.7
         return decode(*arguments)
 
-    monkeypatch.setattr("tryon.pipeline.time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr("tryon.compute.timer.time", SimpleNamespace(perf_counter=lambda: now[0]))
     monkeypatch.setattr(model.backbone, "decode", timed)
     worker, events = Worker([model], MainThread()), []
     job = Job("lite", plain.me, [plain.red], [Settings(seed=0)] * 2, timed=True)

@@ -10,7 +10,6 @@ from visitor import colour_of, settings_of
 
 from tryon import TryOnError
 from tryon.settings import MAX_GARMENTS
-from tryon.ui.models import PROFILES
 from tryon.ui.visits import RELOAD, Visits
 
 ACTIONS = ("Another seed", "Keep this and add another", "Download PNG")
@@ -38,7 +37,7 @@ def test_a_click_replaces_the_run_under_way_and_a_preview_cannot_be_downloaded(s
 
 @pytest.mark.parametrize("how", ["stop", "leave"])
 def test_a_visitor_sees_a_preview_and_frees_the_worker(shopper, quick, visit, plain, monkeypatch, how):
-    monkeypatch.setitem(PROFILES, "lite", replace(PROFILES["lite"], preview_seconds=0))
+    monkeypatch.setattr(quick.model, "card", replace(quick.model.card, preview_seconds=0))
     other, pictures = visit(quick.address, plain.you, plain.green), quick.model.backbone.pictures
     quick.gate.shut()
     shopper.button("Try it on").click()

@@ -19,6 +19,7 @@ from playwright.sync_api import expect
 from stand_ins import quick_model, until
 from visitor import colour_of, settings_of
 
+from tryon import TryOn
 from tryon.ui import pictures, running, server
 from tryon.ui.storage import PREFIX
 
@@ -28,8 +29,8 @@ RUNS = {"Try on": "Try it on", "Compare": "Compare", "Noise": "Show the noise"}
 @pytest.fixture
 def large(monkeypatch):
     """A quick model that declares itself as flux does, with a quick lite beside it."""
-    monkeypatch.setattr(server, "load_lite", quick_model)
-    return quick_model("flux", 20, 30.0)
+    monkeypatch.setattr(TryOn, "companion", lambda _: quick_model())
+    return quick_model("flux")
 
 
 def test_a_restart_is_said_and_the_open_page_goes_on(cache, visit, behind_proxy, plain):
@@ -95,7 +96,7 @@ def test_a_visitor_without_quota_is_given_lite_on_every_tab(large, cache, visit,
 
 def test_what_the_filter_withholds_reaches_neither_page_nor_disk(large, stored, visit, connect, plain):
     verdicts = []  # for the next pictures; after those, nothing is cleared
-    large.safety_filter = SimpleNamespace(clears=lambda _: bool(verdicts and verdicts.pop(0)))
+    large.safety_filter = SimpleNamespace(clears_frame=lambda *_: bool(verdicts and verdicts.pop(0)))
     with running(large) as address:
         shopper, uploads = visit(address, plain.me, plain.red), stored()
         for (tab, button), place in zip(RUNS.items(), ("try-on", "compare", "noise"), strict=True):

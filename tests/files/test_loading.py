@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch.torch_version import TorchVersion
 
 import tryon
-from tryon import TryOn, TryOnError, loading
+from tryon import TryOn, TryOnError, safety
 from tryon.backbones.lite import text
 from tryon.compute.devices import default_device
 from tryon.io import checkpoints
@@ -72,16 +72,24 @@ def test_mps_is_the_default_only_where_torch_can_run_lite_on_it(monkeypatch, ver
 
 @pytest.fixture
 def quickly(model, monkeypatch):
-    monkeypatch.setattr(loading, "load_lite", lambda *_: TryOn(model.backbone, model.perception, model.oano))
+    monkeypatch.setattr(encoder.Encoder, "load", lambda *_: model.perception.encoder)
+    monkeypatch.setattr("tryon.backbones.lite.loading.load", lambda *_: model.backbone)
 
 
 @pytest.mark.parametrize("name", ["lite", "auto"])
 def test_lite_uses_a_filter_that_it_is_given(quickly, classifier, person, garment, name, monkeypatch):
-    monkeypatch.setattr(loading.safety, "NAME", classifier(normal=0.0, nsfw=9.0))
+    monkeypatch.setattr(safety, "NAME", classifier(normal=0.0, nsfw=9.0))
     assert TryOn.load(name, device="cpu").safety_filter is None
     assert TryOn.load(name, device="cpu", safety_filter=True).safety_filter
     with pytest.raises(TryOnError, match="withheld"):
-        TryOn.load(name, device="cpu", safety_filter=loading.safety.NAME)(person, garment)
+        TryOn.load(name, device="cpu", safety_filter=safety.NAME)(person, garment)
+
+
+def test_the_model_beside_flux_gets_the_filter_that_was_asked_for(quickly, mini, flux, classifier, person, garment):
+    filtered = TryOn.load("flux", device="cpu", safety_filter=classifier(normal=0.0, nsfw=9.0), **mini)
+    with pytest.raises(TryOnError, match="withheld"):
+        filtered.companion()(person, garment)
+    assert (flux.companion().card.name, flux.companion().safety_filter) == ("lite", None)
 
 
 def test_a_truncated_filter_is_named(quickly, classifier):

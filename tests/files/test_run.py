@@ -11,6 +11,7 @@ from PIL import ExifTags, Image
 
 from tryon import Result, TryOnError
 from tryon.cli import main, use
+from tryon.settings import Settings
 
 PROMPT = 'tucked "in" </x> é'
 
@@ -19,8 +20,8 @@ class Mirror:
     def look(self, person):
         return person
 
-    def __call__(self, person, garment, prompt="", seed=0, **_):
-        return Result(person.copy(), person.copy(), "lite", prompt, "upper", 6, True, seed, {})
+    def run(self, person, garment, settings):
+        return Result(person.copy(), person.copy(), "lite", settings.prompt, "upper", 6, True, settings.seed, {})
 
 
 def photo(name, colour="red"):
@@ -53,7 +54,7 @@ def test_an_unrelated_file_is_never_replaced(run):
 
 @pytest.mark.parametrize("out", ["x/../me.png", "link.png", "hard.png"])
 def test_an_input_is_never_replaced_even_if_it_is_a_result(run, out):
-    Mirror()(Image.new("RGB", (40, 60)), None).save("me.png")
+    Mirror().run(Image.new("RGB", (40, 60)), None, Settings(seed=0)).save("me.png")
     Path("link.png").symlink_to("me.png")
     Path("hard.png").hardlink_to("me.png")
     before = files()
@@ -121,4 +122,4 @@ def test_a_wrong_place_is_named(run, words, cause):
 
 def test_a_side_too_long_for_webp_is_named(tmp_path):
     with pytest.raises(TryOnError, match="16383 pixels"):
-        Mirror()(Image.new("RGB", (32, 16384)), None).save(tmp_path / "x.webp")
+        Mirror().run(Image.new("RGB", (32, 16384)), None, Settings(seed=0)).save(tmp_path / "x.webp")

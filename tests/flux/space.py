@@ -15,7 +15,7 @@ from zero_gpu import zero
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.flux.files import Files
-from tryon.ui.models import PROFILES
+from tryon.backbones.flux.model import Flux
 
 say = partial(print, flush=True)
 
@@ -33,7 +33,7 @@ zero.client.schedule = schedule
 zero.client.startup_report = lambda: say("registered")
 zero.client.allow = lambda _: say("forked", os.getpid() != MAIN)
 zero.client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
-MAIN, PROFILES["flux"] = os.getpid(), replace(PROFILES["flux"], preview_seconds=0)
+MAIN, Flux.card = os.getpid(), replace(Flux.card, preview_seconds=0)
 if sys.argv[1:]:
     TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)
 else:

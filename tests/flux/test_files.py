@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -11,7 +12,8 @@ import huggingface_hub as hub
 import pytest
 import torch
 
-from tryon import TryOn, TryOnError, loading, safety
+from tryon import TryOn, TryOnError, safety
+from tryon.backbones import loading
 from tryon.backbones.flux import files
 from tryon.backbones.flux.files import ADAPTER, BASE, Files
 from tryon.cli import main
@@ -84,7 +86,7 @@ def server(mini, flux, classifier, tmp_path, monkeypatch):
     monkeypatch.delenv("SPACE_ID", raising=False)
     monkeypatch.setattr(safety, "NAME", classifier(normal=1.0, nsfw=0.0))
     monkeypatch.setattr(loading.Encoder, "load", lambda *_: flux.perception.encoder)
-    monkeypatch.setattr(loading, "_lite", lambda *_: flux.drafter)
+    monkeypatch.setattr("tryon.backbones.lite.loading.load", lambda *_: flux.drafter.backbone)
     yield server
     server.shutdown()
     server.server_close()
@@ -154,7 +156,7 @@ def test_the_filter_and_the_adapter_are_checked_before_the_large_download(server
         ({"adapter": f"{ADAPTER_REPO}/v9.safetensors"}, "has no file v9"),
         ({"quantization": "int3"}, "one of nf4, fp8"),
         ({"quantization": "fp8"}, "fp8 needs an"),
-        ({"weights": "lite.safetensors"}, "weights are for lite"),
+        ({"weights": "lite.safetensors"}, "takes no weights: that is for lite"),
     ],
 )
 def test_a_wrong_choice_is_named(server, wrong, cause):
@@ -174,9 +176,9 @@ def test_a_folder_that_lacks_a_shard_is_refused(mini, tmp_path):
 @pytest.fixture
 def auto(server, monkeypatch):
     """What "auto" takes on a machine with CUDA. FLUX itself is loaded on the CPU."""
-    load_flux = loading._flux
-    monkeypatch.setattr(loading, "_flux", lambda _, *rest: load_flux(torch.device("cpu"), *rest))
-    return lambda device="cuda": TryOn.load(device=device, dtype=torch.float32).backbone.name
+    components = loading._components
+    monkeypatch.setattr(loading, "_components", lambda card, options: components(card, replace(options, device="cpu")))
+    return lambda device="cuda": TryOn.load(device=device, dtype=torch.float32).backbone.card.name
 
 
 def test_auto_starts_no_download(auto, server, caplog):

@@ -13,17 +13,18 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 from safetensors.torch import load_file, save_file
 
-from tryon import TryOn, TryOnError
-from tryon.backbones import Frame
+from tryon import TryOn, TryOnError, __version__
+from tryon.backbones.card import QUANTIZATIONS
 from tryon.backbones.flux.canvas import MAX_AREA, canvas_size, garment_canvas, person_canvas
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import assemble, read_parts
-from tryon.backbones.flux.placement import Options
+from tryon.backbones.flux.placement import MemoryPlan
 from tryon.backbones.flux.text import tokenizers_in
 from tryon.benchmarks.flux import baseline
 from tryon.imaging import Box
+from tryon.io.photos import open_photo
+from tryon.request import Frame
 from tryon.sampler import sample, seeded_noise
-from tryon.settings import QUANTIZATIONS
 
 cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 DEVICES = ["cpu", pytest.param("cuda", marks=cuda)]
@@ -61,7 +62,7 @@ def test_every_stage_matches(flux, case, mini):
     backbone, encoded, request = flux.backbone, prepared.encoded, prepared.request
     size = case["width"], case["height"]
     assert request.instruction == case["prompt"]
-    assert np.array_equal(person_canvas(request.person, size), case["person_pixels"])
+    assert np.array_equal(person_canvas(request.person.pixels, size), case["person_pixels"])
     assert np.array_equal(garment_canvas(request.garment, size), case["garment_pixels"])
     for tokenize, name in zip(tokenizers_in(mini["base"]), ("clip_ids", "t5_ids"), strict=True):
         assert tokenize(request.instruction)[0].tolist() == case[name].tolist()
@@ -89,7 +90,7 @@ def test_the_picture_matches_for_the_cases_seed(case, mini, device, memory, monk
     result = model(*case["photos"], case["category"], steps=case["steps"], seed=case["seed"], guidance=case["guidance"])
     assert np.abs(case["png"] - result.raw).max() <= 1
     assert np.abs(np.int16(result.raw.resize(result.image.size)) - result.image).mean() < 6  # nobody, so all is taken
-    assert result.image.size == Image.open(case["photos"][0]).size
+    assert result.image.size == open_photo(case["photos"][0]).size
 
 
 def first_velocity_gap(backbone, flux, case, device):
@@ -103,9 +104,9 @@ def first_velocity_gap(backbone, flux, case, device):
 @pytest.mark.parametrize(
     ("device", "options", "allowed"),
     [
-        ("cpu", Options(), 1.1),
-        pytest.param("cuda", Options(), 1.1, marks=cuda),
-        pytest.param("cuda", Options(compile=True), 1.1, marks=cuda),
+        ("cpu", MemoryPlan(), 1.1),
+        pytest.param("cuda", MemoryPlan(), 1.1, marks=cuda),
+        pytest.param("cuda", MemoryPlan(compile=True), 1.1, marks=cuda),
     ],
 )
 def test_bfloat16_stays_as_near_float32_as_the_baseline(flux, case, mini, device, options, allowed):
@@ -139,6 +140,8 @@ def test_defaults_and_prompt(flux, drawings):
         "seed": 0,
         "guidance": 30,
         "weights": flux.backbone.weights,
+        "perception_weights": flux.perception.weights,
+        "version": __version__,
     }
 
 

@@ -3,12 +3,13 @@
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
-from tryon.backbones import Frame, Request
 from tryon.backbones.flux.canvas import canvas_size, person_canvas
 from tryon.imaging import Box, blur, resize, size_of
 from tryon.io.photos import read_pixels
 from tryon.paste import paste_back
+from tryon.request import Frame
 
 TORSO, FACE = np.s_[300:620, 200:380], np.s_[95:185, 250:300]
 
@@ -23,13 +24,7 @@ def drifted(photo, shift=(6, 3, -5)):
 def paste(model):
     def paste(photo, drawn):
         frame = Frame(drawn, Box(0, 0, *size_of(photo)), redrawn=True)
-        return np.asarray(
-            paste_back(
-                Request(photo, photo, model.perception.subject(photo), None, "upper", False, "", None),
-                frame,
-                model.perception,
-            )
-        )
+        return np.asarray(paste_back(model.look(Image.fromarray(photo)), frame))
 
     return paste
 

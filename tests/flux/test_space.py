@@ -47,6 +47,7 @@ def space(tmp_path, *arguments):
             lines[:] = [line for line in lines if line.startswith(("registered", "reserved", "forked"))]
 
 
+@pytest.mark.slow
 def test_flux_runs_in_a_forked_worker(tmp_path, mini, flux, drawings):
     photos = dict(zip(("person", "garment"), map(handle_file, drawings), strict=True))
     with space(tmp_path, *mini.values()) as (client, events):
@@ -66,6 +67,7 @@ def test_flux_runs_in_a_forked_worker(tmp_path, mini, flux, drawings):
     assert on["start"].startswith("closed-form")
 
 
+@pytest.mark.slow
 def test_without_the_secret_it_starts_on_lite_and_uses_no_quota(tmp_path, person, garment):
     with space(tmp_path) as (client, events):
         _, settings = client.predict(handle_file(person), handle_file(garment), api_name="/tryon")
@@ -73,6 +75,7 @@ def test_without_the_secret_it_starts_on_lite_and_uses_no_quota(tmp_path, person
     assert events == ["registered"]
 
 
+@pytest.mark.slow
 def test_flux_loads_and_merges_under_emulated_cuda(tmp_path, mini, flux):
     script = f"""
 import zero_gpu, torch

@@ -7,7 +7,7 @@ from PIL import Image
 
 from tryon import TryOn, TryOnError, safety
 from tryon.backbones.flux.loading import assemble
-from tryon.backbones.flux.placement import GB, Options
+from tryon.backbones.flux.placement import GB, MemoryPlan
 from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
 from tryon.cli import main
 
@@ -21,6 +21,7 @@ def test_the_benchmark_reports_each_variant_beside_the_baseline(mini, classifier
     assert float(ours[2]) == pytest.approx(float(stock[1]) / float(ours[1]), rel=0.2)
 
 
+@pytest.mark.slow
 def test_random_weights_are_full_size():
     parts = random_parts(torch.bfloat16)
     sizes = [
@@ -42,7 +43,7 @@ def test_a_12_gb_card_takes_the_largest_canvas_and_outlives_a_full_memory():
 
     held = [ballast(11)]
     perception, screen = RandomPerception(device, torch.bfloat16), random_filter(device)
-    model = TryOn(assemble(random_parts(torch.bfloat16), device, Options()), perception, safety_filter=screen)
+    model = TryOn(assemble(random_parts(torch.bfloat16), device, MemoryPlan()), perception, safety_filter=screen)
     photo = Image.effect_noise((1024, 1024), 60)
     held.append(ballast(2.5))
     with pytest.raises(TryOnError, match="ran out of memory"):

@@ -11,8 +11,8 @@ from tryon import TryOn, TryOnError
 from tryon.cli import main
 from tryon.io import checkpoints
 from tryon.oano import OANO
+from tryon.training.lite.trainable import TrainableLite
 from tryon.training.review import sampled
-from tryon.training.trainees.lite import LiteTrainee
 
 
 @pytest.fixture(scope="module")
@@ -23,14 +23,14 @@ def pairs(command, lite_triplets, tmp_path_factory):
 
 
 def test_a_pairs_new_noise_leads_nearer_the_target_and_is_kept_only_if_the_picture_is_better(pairs, model):
-    trainee, paths = LiteTrainee(model), sorted(pairs.iterdir())
+    trainable, paths = TrainableLite(model.backbone), sorted(pairs.iterdir())
     assert len(paths) == 4
     for path in paths:
         pair, about = checkpoints.load(path, "noise pair")
         assert about["kept"] == (about["distances"][1] < about["distances"][0])
         assert torch.corrcoef(torch.stack([pair["noise"].flatten(), pair["better"].flatten()]))[0, 1] > 0.95
         before, after = (
-            (sampled(trainee, trainee.encoded(pair), pair[name]) - pair["target"]).abs().mean()
+            (sampled(trainable, trainable.encoded(pair), pair[name]) - pair["target"]).abs().mean()
             for name in ("noise", "better")
         )
         assert after < before

@@ -6,12 +6,12 @@ import sys
 import numpy as np
 import pytest
 import torch
-from PIL import Image
 
 from tryon.evaluation.ablations import DISTANCE, Scored
 from tryon.evaluation.report import score_table
 from tryon.evaluation.standard import StandardMetrics
 from tryon.io import checkpoints
+from tryon.io.photos import open_photo
 from tryon.io.sheets import markdown_table
 
 
@@ -26,7 +26,7 @@ def test_lite_gets_every_table_and_the_plot(command, lite_triplets, tmp_path):
     assert (
         f"| upper (2) | 30 steps | {scores['30 steps'][DISTANCE]['mean']:.4f}" in (tmp_path / "tables.md").read_text()
     )
-    assert Image.open(tmp_path / "steps.png").width > 400
+    assert open_photo(tmp_path / "steps.png").width > 400
 
 
 def test_intervals_are_paired():
@@ -55,6 +55,7 @@ def test_a_file_name_stays_text_in_a_table():
     assert row == r"| x\|\<b\> [y]\(z) |"
 
 
+@pytest.mark.slow
 def test_two_processes_give_one_processs_triplets_and_tables(
     command, dress_code, flux_triplets, flux_options, tmp_path
 ):

@@ -72,6 +72,7 @@ def test_metadata_is_read_as_editors_save_it_or_its_fault_is_named(lite_triplets
     for line, cause in [
         (json.dumps(row | {"version": 99}), "newer release"),
         (json.dumps(row | {"category": "hat"}), "category 'hat'"),
+        (json.dumps(row | {"prompt": 5}), "prompt that is not text"),
         ('{"category": "upper"}', "lacks 'person_file_name'"),
         ("{oops", "not a JSON object"),
     ]:

@@ -11,10 +11,10 @@ import torch
 from PIL import Image
 
 from tryon import safety
-from tryon.backbones.flux import Flux
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import Parts, assemble, check_machine, read_parts, unmerged
-from tryon.backbones.flux.placement import GB, Options
+from tryon.backbones.flux.model import Flux
+from tryon.backbones.flux.placement import GB, MemoryPlan
 from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
 from tryon.compute.devices import default_device, fastest_dtype
 from tryon.errors import TryOnError
@@ -24,10 +24,10 @@ from tryon.perception.encoder import Encoder
 from tryon.pipeline import TryOn
 
 VARIANTS = {
-    "default": Options(),
-    "compiled": Options(compile=True),
-    "fp8": Options(quantization="fp8", compile=True),
-    "nf4": Options(quantization="nf4"),
+    "default": MemoryPlan(),
+    "compiled": MemoryPlan(compile=True),
+    "fp8": MemoryPlan(quantization="fp8", compile=True),
+    "nf4": MemoryPlan(quantization="nf4"),
 }
 CONTEXT = 0.6  # GB that CUDA itself takes on a card
 
@@ -94,7 +94,7 @@ def measure(model: TryOn, size: Size, steps: int, repeats: int) -> Timing:
     return Timing(stages["sampling"] / steps, median(seconds[1:]), seconds[0], peak, stages)
 
 
-def _model(files: Files | None, options: Options | None, device: torch.device) -> TryOn:
+def _model(files: Files | None, options: MemoryPlan | None, device: torch.device) -> TryOn:
     gc.collect()
     torch.compiler.reset()
     torch.cuda.empty_cache()

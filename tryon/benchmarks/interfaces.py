@@ -12,7 +12,7 @@ from typing import Any
 
 from gradio_client import Client, handle_file
 
-from tryon.datasets import catalogues, triplets
+from tryon.datasets import catalogues, redressing, triplets
 from tryon.errors import TryOnError
 from tryon.evaluation import report
 from tryon.evaluation.ablations import Ablations
@@ -59,7 +59,7 @@ class Python:
             self.model(person, garment)
 
     def triplets(self, given: Inputs) -> None:
-        triplets.build(self.model, catalogues.outfits_in([given.catalogue]), given.out, Settings())
+        redressing.build(self.model, catalogues.outfits_in([given.catalogue]), given.out, Settings())
 
     def evaluation(self, given: Inputs) -> None:
         ablations = Ablations(self.model, [MIN_STEPS], {})
@@ -112,10 +112,7 @@ def served(downloads: Path) -> Iterator[App]:
             found = (re.search(r"http://127\.0\.0\.1:\d+", line) for line in process.stdout or [])
             if not (address := next(filter(None, found), None)):
                 raise TryOnError("The app did not start.")
-            # The address is plain HTTP. To verify, the client would load every certificate again for each file.
-            client = Client(
-                address[0], ssl_verify=False, verbose=False, analytics_enabled=False, download_files=downloads
-            )
+            client = Client(address[0], verbose=False, analytics_enabled=False, download_files=downloads)
             yield App(client, process.pid)
             client.close()
         finally:

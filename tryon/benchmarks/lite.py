@@ -17,7 +17,7 @@ import torch
 from PIL import Image, ImageOps
 
 from tryon.benchmarks.interfaces import FIRST_PREVIEW, App, Command, Inputs, Python, Stages, served
-from tryon.datasets import catalogues, triplets
+from tryon.datasets import catalogues, redressing
 from tryon.imaging import Size
 from tryon.io.photos import EXAMPLES, open_photo
 from tryon.io.sheets import markdown_table
@@ -83,7 +83,7 @@ class Files:
             self._save(self.person, folder / "shop" / "image" / f"p{n}.jpg")
             self._save(self.garments[n % len(GARMENTS)], folder / "shop" / "cloth" / f"p{n}.jpg")
         if maker:
-            triplets.build(maker, catalogues.outfits_in([folder / "shop"]), folder / "set", Settings())
+            redressing.build(maker, catalogues.outfits_in([folder / "shop"]), folder / "set", Settings())
 
     def new(self) -> Inputs:
         own = Path(mkdtemp(dir=self.folder))

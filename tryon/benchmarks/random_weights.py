@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from diffusers import AutoencoderKL, FluxTransformer2DModel
+from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler, FluxTransformer2DModel
 from torch import nn
 from transformers import (
     CLIPTextConfig,
@@ -66,7 +66,7 @@ def random_parts(dtype: torch.dtype) -> Parts:
         nn.Module.to(model, dtype).eval().requires_grad_(False) for model in (transformer, vae, clip, t5)
     )
     tokenizers = [_random_ids(CLIP_TOKENS), _random_ids(T5_TOKENS)]
-    return Parts(transformer, vae, clip, t5, tokenizers, random_adapter(transformer))
+    return Parts(transformer, vae, clip, t5, tokenizers, random_adapter(transformer), FlowMatchEulerDiscreteScheduler())
 
 
 def random_adapter(transformer: nn.Module) -> Adapter:

@@ -1,20 +1,27 @@
 """Which garments `tryon run` is given, and where each result goes."""
 
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from PIL import Image
 from pillow_heif import register_heif_opener
 
-from tryon.errors import TryOnError
+from tryon.errors import Refused, TryOnError, each_alone
 from tryon.io.photos import FORMATS, checked, files_under
 from tryon.io.storage import check_no_input, check_own
 from tryon.result import settings_in
 from tryon.settings import OUTPUT_FORMATS
 
 
-def planned(person: Path, given: list[Path], out: Path, kind: str | None) -> list[tuple[Path, Path]]:
+class Target(NamedTuple):
+    garment: Path
+    out: Path
+
+
+def planned(person: Path, given: list[Path], out: Path, kind: str | None) -> list[Target]:
     """Each garment with the path of its result. No two are the same, and none holds anything but an earlier result."""
     garments = [found for path in given for found in _garments(path, person)]
     suffix, is_folder = out.suffix.lower(), out.resolve().is_dir()
@@ -34,7 +41,18 @@ def planned(person: Path, given: list[Path], out: Path, kind: str | None) -> lis
     photos = [path for path, _ in garments]
     check_no_input(targets, [person, *photos])
     check_replaceable(targets)
-    return list(zip(photos, targets, strict=True))
+    return list(map(Target, photos, targets))
+
+
+def passing(targets: list[Target], work: Callable[[Target], Iterable[Target]], named: bool) -> list[Target]:
+    """Those that are not refused. Each refusal goes to standard error, `named` after its garment or not."""
+    passed = []
+    for outcome in each_alone(targets, work):
+        if isinstance(outcome, Refused):
+            print(f"{outcome.item.garment.name}: {outcome.message}" if named else outcome.message, file=sys.stderr)
+        else:
+            passed.append(outcome)
+    return passed
 
 
 def check_replaceable(targets: list[Path]) -> None:

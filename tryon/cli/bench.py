@@ -4,6 +4,7 @@ from argparse import Namespace, _SubParsersAction
 from pathlib import Path
 from typing import Any
 
+from tryon.backbones.card import Options
 from tryon.cli.options import add_memory_option, positive
 from tryon.errors import TryOnError
 from tryon.settings import MIN_STEPS, Settings
@@ -42,10 +43,10 @@ def bench(args: Namespace) -> None:
     if args.model == "lite" and given:
         raise TryOnError(f"--{given[0].replace('_', '-')} is for the flux model.")
     if args.model == "flux" or given:
+        from tryon.backbones.flux.files import Files
         from tryon.benchmarks import flux
-        from tryon.loading import FluxChoices
 
-        files = None if args.random_weights else FluxChoices(args.base, args.adapter).files
+        files = None if args.random_weights else Files.of(Options(base=args.base, adapter=args.adapter))
         width, height = args.size or (768, 1024)
         variants, steps = args.variants or VARIANTS[:2], args.steps or MIN_STEPS
         lines = flux.table(files, variants, (width, height), steps, args.repeats, args.memory)

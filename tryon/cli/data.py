@@ -55,22 +55,24 @@ def tables(args: Namespace) -> None:
 
 def make_triplets(args: Namespace) -> None:
     settings = Settings(steps=args.steps, oano=args.oano, seed=args.seed, guidance=args.guidance)
-    from tryon.datasets import catalogues, triplets
+    from tryon.datasets import catalogues, redressing
 
     outfits = catalogues.outfits_in(args.catalogues)
-    if counts := triplets.build(options.load_model(args, shared=True), outfits, args.out, settings, args.limit):
+    if counts := redressing.build(options.load_model(args, shared=True), outfits, args.out, settings, args.limit):
         if not any(counts.values()):
             raise TryOnError("No triplet could be made.")
         print(f"{args.out}: {counts['train']} training and {counts['test']} test triplets")
 
 
 def make_noise_pairs(args: Namespace) -> None:
+    from tryon.backbones.loading import load_trainable
     from tryon.compute import processes
     from tryon.datasets import triplets
     from tryon.training import noise_pairs
 
     chosen = triplets.read(args.triplets, "train")
-    if not (kept := noise_pairs.build(options.load_trainee(args), chosen, args.out, args.seeds, args.limit)):
+    trainable = load_trainable(args.model, options.training_options(args))
+    if not (kept := noise_pairs.build(trainable, chosen, args.out, args.seeds, args.limit)):
         raise TryOnError("No noise pair could be made.")
     if processes.is_main():
         print(f"{args.out}: the quality filter kept {sum(kept)} of {len(kept)} pairs")

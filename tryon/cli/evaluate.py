@@ -98,7 +98,5 @@ def _ablations(model: "TryOn", args: Namespace, steps: set[int]) -> "Ablations":
     from tryon.oano import OANO, Halving
 
     built_in = {CLOSED_FORM: None, HALVED: Halving()}
-    starts = {
-        name: built_in[name] if name in built_in else OANO.load(name, model.backbone.name) for name in args.starts
-    }
+    starts = {name: built_in[name] if name in built_in else OANO.load(name, model.card.name) for name in args.starts}
     return Ablations(model, steps, starts, args.metrics)

@@ -1,14 +1,19 @@
 """Options that several commands share."""
 
+import gc
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ActionsContainer
+from dataclasses import fields, replace
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from tryon.settings import MAX_STEPS, MIN_STEPS, MODELS, QUANTIZATIONS
+from tryon.backbones import BACKBONES, MODELS
+from tryon.backbones.card import QUANTIZATIONS, Options
+from tryon.settings import MAX_STEPS, MIN_STEPS
 
 if TYPE_CHECKING:
     from tryon.pipeline import TryOn
-    from tryon.training.trainees import Trainee
 
 PHOTOS = "the folder that holds viton-hd, street and home-garments"
 TRIPLETS = "a folder from `tryon data triplets`"
@@ -20,50 +25,69 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def taken_by(option: str) -> str:
+    return "for " + " and ".join(name for name, card in BACKBONES.items() if option in card.options)
+
+
 def add_sampling_options(parser: ArgumentParser) -> None:
+    guided = ", ".join(f"{card.guidance:g} for {name}" for name, card in BACKBONES.items() if card.guidance is not None)
     parser.add_argument("--steps", type=int, help=f"{MIN_STEPS} to {MAX_STEPS}")
     parser.add_argument("--oano", action=BooleanOptionalAction, help="optimise the starting noise")
-    parser.add_argument("--guidance", type=float, help="for flux; default: 30")
+    parser.add_argument("--guidance", type=float, help=f"default: {guided}")
 
 
-def add_backbone_options(parser: ArgumentParser, models: tuple[str, ...] = MODELS[1:]) -> None:
-    parser.add_argument("--model", default=models[0], choices=models, help="default: %(default)s")
-    parser.add_argument("--weights", type=Path, help="for lite: a file from `tryon train lite`")
-    parser.add_argument("--base", help="for flux: a FLUX.1-Fill folder or Hub id")
-    parser.add_argument("--adapter", help="a file from `tryon train idt`; for flux, also a Hub id")
+def add_backbone_options(parser: ArgumentParser) -> None:
+    parser.add_argument("--model", default="auto", choices=MODELS, help="default: the best that this machine has")
+    parser.add_argument("--weights", type=Path, help=f"{taken_by('weights')}: a file from `tryon train`")
+    parser.add_argument("--base", help=f"{taken_by('base')}: a folder or Hub id in diffusers' layout")
+    parser.add_argument("--adapter", help="a file from `tryon train idt`; with a base, also a Hub id")
 
 
 def add_model_options(parser: ArgumentParser) -> None:
-    add_backbone_options(parser, MODELS)
+    add_backbone_options(parser)
     parser.add_argument("--oano-weights", type=Path, help="a file from `tryon train oano`")
+    filtered = " and ".join(name for name, card in BACKBONES.items() if card.safety_filter)
     parser.add_argument(
         "--safety-filter",
         action=BooleanOptionalAction,
-        help="default: off for lite; on for flux, whose licence otherwise requires that you review each result",
+        help=f"default: on only for {filtered}, whose licence otherwise requires that you review each result",
     )
-    flux = parser.add_argument_group("flux")
-    add_memory_option(flux)
-    flux.add_argument("--quantization", choices=QUANTIZATIONS, help="lossy: nf4 saves memory, fp8 time")
-    flux.add_argument("--compile", action="store_true", help="faster after a slow first picture")
+    add_memory_option(parser)
+    parser.add_argument(
+        "--quantization", choices=QUANTIZATIONS, help=f"{taken_by('quantization')}; lossy: nf4 saves memory, fp8 time"
+    )
+    parser.add_argument("--compile", action="store_true", help=f"{taken_by('compile')}: faster after the first picture")
 
 
 def add_memory_option(parser: _ActionsContainer) -> None:
-    parser.add_argument("--memory", type=float, metavar="GB", help="GPU memory to plan for; default: what is free")
+    purpose = f"{taken_by('memory')}: GPU memory to plan for; default: what is free"
+    parser.add_argument("--memory", type=float, metavar="GB", help=purpose)
 
 
-def load_model(args: Namespace, shared: bool = False) -> "TryOn":
+def load_model(args: Namespace, shared: bool = False) -> "TryOn[Any]":
     """For `shared` work, each process that `accelerate launch` started takes its own device."""
+    import_pipeline()
     from tryon.pipeline import TryOn
 
-    options = "weights", "oano_weights", "base", "adapter", "safety_filter", "memory", "quantization", "compile"
-    return TryOn.load(args.model, device=_own_device() if shared else None, **{n: getattr(args, n) for n in options})
+    return TryOn.load(args.model, device=_own_device() if shared else None, **_given(args))
 
 
-def load_trainee(args: Namespace) -> "Trainee":
-    from tryon.training.trainees.loading import load
+def training_options(args: Namespace) -> Options:
+    """In training, `--compile` is the loop's option and not the backbone's."""
+    return replace(Options(**_given(args)), device=_own_device(), compile=False)
 
-    new_lora = {"rank": args.rank, "clean_garment": args.clean_garment} if args.target == "idt" else {}
-    return load(args.model, _own_device(), args.weights, args.base, args.adapter, **new_lora)
+
+def import_pipeline() -> None:
+    """Torch and transformers make a million lasting objects, which the garbage collector would walk again and again."""
+    if "tryon.pipeline" not in sys.modules:
+        gc.disable()
+        import_module("tryon.pipeline")
+        gc.freeze()
+        gc.enable()
+
+
+def _given(args: Namespace) -> dict[str, Any]:
+    return {field.name: getattr(args, field.name) for field in fields(Options) if field.name in args}
 
 
 def _own_device() -> str | None:

@@ -1,12 +1,11 @@
 """`tryon serve` and `tryon run`."""
 
-import sys
 from argparse import Namespace, _SubParsersAction
-from dataclasses import asdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from tryon.cli.options import add_model_options, add_sampling_options, load_model
+from tryon.cli.options import add_model_options, add_sampling_options, import_pipeline, load_model
 from tryon.errors import TryOnError
 from tryon.settings import CHOICES, KEEP_MINUTES, Settings, random_seed
 
@@ -43,6 +42,7 @@ def serve(args: Namespace) -> None:
         raise TryOnError(f"The examples {args.examples} must be a folder.")
     if not 0 < args.keep < 10**6:
         raise TryOnError(f"The time to keep photos must be a number of minutes above 0, not {args.keep}.")
+    import_pipeline()
     from tryon import ui
 
     options = {name: getattr(args, name) for name in ("host", "port", "examples", "keep")}
@@ -58,24 +58,21 @@ def run(args: Namespace) -> int:
     settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)
     targets = batch.planned(args.person, args.garments, args.out, args.format)
     person = open_photo(args.person, "person")
-    model, seen, failed = None, None, False
-    for path, target in targets:
-        try:
-            garment = open_photo(path, "garment")
-        except TryOnError as error:
-            print(error, file=sys.stderr)
-            failed = True
-            continue
-        model = model or load_model(args)
-        seen = seen or model.look(person)
-        try:
-            result = model(seen, garment, **asdict(settings))
-            batch.check_replaceable([target])  # again: a batch can take hours
-            result.save(target)
-        except TryOnError as error:
-            print(f"{path.name}: {error}" if len(targets) > 1 else error, file=sys.stderr)
-            failed = True
-            continue
+
+    def opens(target: batch.Target) -> list[batch.Target]:
+        open_photo(target.garment, "garment")
+        return [target]
+
+    def dress(target: batch.Target) -> Iterator[batch.Target]:
+        result = model.run(seen, target.garment, settings)
+        batch.check_replaceable([target.out])  # again: a batch can take hours
+        result.save(target.out)
         oano = result.start or ("on" if result.oano else "off")
-        print(f"{target}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
-    return int(failed)
+        print(f"{target.out}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
+        yield target
+
+    if not (usable := batch.passing(targets, opens, named=False)):
+        return 1
+    model = load_model(args)
+    seen = model.look(person)
+    return int(batch.passing(usable, dress, named=len(targets) > 1) != targets)

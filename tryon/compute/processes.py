@@ -2,17 +2,13 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from accelerate import PartialState
 from accelerate.utils import gather_object
 from tqdm import tqdm
 
 from tryon.compute.devices import default_device
-from tryon.errors import TryOnError
-
-Item = TypeVar("Item")
-Made = TypeVar("Made")
+from tryon.errors import Item, Made, Refused, each_alone
 
 
 def state() -> PartialState:
@@ -26,17 +22,17 @@ def is_main() -> bool:
 def once(work: Callable[[], object]) -> None:
     """The main process does it, after all have seen the files as they were, and before any goes on."""
     state().wait_for_everyone()
-    if is_main():
-        work()
+    state().on_main_process(work)()
     state().wait_for_everyone()
 
 
 def each(items: Sequence[Item], work: Callable[[Item], Made], label: str, name: Callable[[Item], object]) -> list[Made]:
     """Every process gets all the results, in order. A refused item is named on standard error, and left out."""
-    own, made = range(state().process_index, len(items), state().num_processes), []
-    for n in tqdm(own, label, disable=not is_main()):
-        try:
-            made.append((n, work(items[n])))
-        except TryOnError as error:
-            tqdm.write(f"Skipped {name(items[n])}: {error}", sys.stderr)
-    return [result for _, result in sorted(gather_object(made), key=lambda pair: pair[0])]
+    made = []
+    with state().split_between_processes(list(items)) as own:
+        for outcome in each_alone(tqdm(own, label, disable=not is_main()), lambda item: [work(item)]):
+            if isinstance(outcome, Refused):
+                tqdm.write(f"Skipped {name(outcome.item)}: {outcome.message}", sys.stderr)
+            else:
+                made.append(outcome)
+    return gather_object(made)

@@ -4,35 +4,20 @@ A set is an image folder that `datasets` can load: train/ and test/, each with P
 """
 
 import json
-import logging
-import zlib
-from collections import defaultdict
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
-
-from tryon.compute import processes
-from tryon.datasets import reuse
-from tryon.datasets.catalogues import Outfit
-from tryon.datasets.reuse import Stored
 from tryon.errors import TryOnError
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES
-from tryon.io.fingerprints import differences, fingerprint
-from tryon.io.photos import open_photo, read_pixels, save_png
-from tryon.io.storage import check_own, delete, replacing, write_text
+from tryon.io.photos import read_pixels
 from tryon.pipeline import Prepared, TryOn
-from tryon.settings import MAX_SEED, Settings
+from tryon.settings import MAX_PROMPT
 
-VERSION = 1
+VERSION = 2  # which adds `prompt`
 SPLITS = ("train", "test")
-TRAIN_SHARE = 0.7
 PICTURES = ("person", "garment", "target")
-TRIES = 3  # other garments, in case one of them is a bad file
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -42,6 +27,7 @@ class Triplet:
     garment: Path
     target: Path
     category: str
+    prompt: str = ""  # how the target wears the garment
 
 
 def is_set(folder: Path) -> bool:
@@ -59,143 +45,12 @@ def read(folder: Path, split: str) -> list[Triplet]:
     return triplets
 
 
-def opened(model: TryOn, triplet: Triplet) -> tuple[Prepared, Array]:
+def opened(model: TryOn, triplet: Triplet) -> tuple[Prepared[Any], Array]:
     """The triplet's request, and its real photo."""
     real, person = read_pixels(triplet.target, "target"), model.look(triplet.person)
     if real.shape != person.pixels.shape:
         raise TryOnError("Its person and target photos differ in size.")
-    return model.prepare(person, triplet.garment, triplet.category), real
-
-
-def build(
-    model: TryOn, outfits: list[Outfit], folder: Path, settings: Settings, limit: int | None = None
-) -> dict[str, int]:
-    """Make the triplets that `folder` lacks, or has from photos that changed. Returns how many each split has."""
-    stored = {old.name: old for split in SPLITS for old in _checked(folder / split)}
-    outfits = reuse.under_known_names(outfits, stored)
-    earlier = reuse.of_catalogues(outfits, stored)
-    for old in earlier:
-        _check_settings(old, model, settings)
-    stale, outfits = reuse.stale(outfits, earlier), outfits[:limit]
-    splits, racks = _splits(outfits, stored), defaultdict(list)
-    for outfit in outfits:
-        if outfit.name not in stored:
-            reuse.check_room(folder / splits[outfit.who], outfit)
-    processes.once(lambda: _discard(stale))
-
-    for outfit in sorted(outfits, key=lambda outfit: _hash(outfit.name)):
-        racks[splits[outfit.who], outfit.category].append(outfit)
-    places = {outfit: n for rack in racks.values() for n, outfit in enumerate(rack)}
-
-    def make(outfit: Outfit) -> None:
-        split = splits[outfit.who]
-        paths = {role: reuse.picture_path(folder / split, outfit.name, role) for role in PICTURES}
-        if not paths["person"].exists():
-            rack, place = racks[split, outfit.category], places[outfit]
-            others = [rack[(place + n) % len(rack)] for n in range(1, min(TRIES + 1, len(rack)))]
-            pictures = {"target": open_photo(outfit.photo), "garment": open_photo(outfit.garment, "garment")}
-            pictures["person"] = _redressed(model, outfit, pictures["target"], others, settings)
-            sources = json.dumps({role: fingerprint(path) for role, path in outfit.sources.items()})
-            record = {"triplet": pictures["person"].info["triplet"], "sources": sources}
-            for role, picture in pictures.items():  # the person comes last, and so marks the triplet as whole
-                picture.info.update(record.items())
-                with replacing(paths[role]) as partial:
-                    save_png(picture, partial)
-
-    processes.each(outfits, make, "triplets", lambda outfit: outfit.photo)
-    return {split: _write_metadata(folder / split) for split in SPLITS} if processes.is_main() else {}
-
-
-def _redressed(model: TryOn, outfit: Outfit, photo: Image.Image, others: list[Outfit], chosen: Settings) -> Image.Image:
-    seed = _seed(outfit.name, chosen)
-    person, settings = model.look(photo), asdict(replace(chosen, category=outfit.category, seed=seed))
-    refusal = TryOnError("Its split has no other garment of its category to dress it in.")
-    for other in others:
-        try:
-            picture = model(person, other.garment, **settings).image
-        except TryOnError as error:
-            refusal = error
-        else:
-            picture.info["triplet"] = json.dumps({"who": outfit.who, "category": outfit.category, "wears": other.name})
-            return picture
-    raise refusal
-
-
-def _seed(name: str, chosen: Settings) -> int:
-    return (_hash(name) + (chosen.seed or 0)) & MAX_SEED
-
-
-def _check_settings(old: Stored, model: TryOn, chosen: Settings) -> None:
-    """Other settings would replace every triplet, which may be days of work: that is not done unasked."""
-    oano = bool(model.oano if chosen.oano is None else chosen.oano)
-    now = {
-        "model": model.backbone.name,
-        "weights": model.backbone.weights,
-        "perception_weights": model.perception.weights,
-        "steps": chosen.steps or model.default_steps,
-        "guidance": model.backbone.default_guidance if chosen.guidance is None else chosen.guidance,
-        "oano": oano,
-        "oano_weights": model.oano.fingerprint if oano and model.oano else None,
-        "seed": chosen.seed or 0,
-    }
-    recorded = {"oano_weights": None} | json.loads(old.made_with)
-    recorded["seed"] = (recorded["seed"] - _hash(old.name)) & MAX_SEED
-    if changes := differences(recorded, now):
-        raise TryOnError(
-            f"{old.folder.parent} was made with other settings ({changes}): "
-            "give the same ones to go on with it, or choose another output folder."
-        )
-
-
-def _discard(stale: list[Stored]) -> None:
-    for old in stale:
-        log.warning("Removed the triplet %s: its photos have changed.", old.name)
-        delete(map(old.path, PICTURES))
-    for folder in {old.folder for old in stale}:
-        _write_metadata(folder)
-
-
-def _splits(outfits: list[Outfit], stored: dict[str, Stored]) -> dict[str, str]:
-    """By person, within each category. Whoever is in the set already stays on their side, whatever was added since."""
-    splits = {old.about["who"]: old.folder.name for old in stored.values()}
-    for category in CATEGORIES:
-        people = sorted({outfit.who for outfit in outfits if outfit.category == category}, key=lambda w: (_hash(w), w))
-        room = round(TRAIN_SHARE * len(people)) - sum(splits.get(who) == "train" for who in people)
-        splits |= {who: SPLITS[n >= room] for n, who in enumerate([who for who in people if who not in splits])}
-    return splits
-
-
-def _checked(folder: Path) -> list[Stored]:
-    """The split's triplets, unless its metadata holds a line that could not be written again from them."""
-    stored = reuse.stored_in(folder)
-    rows = {old.name: _row(old) for old in stored}
-
-    def is_own(path: Path) -> bool:
-        try:
-            lines = [json.loads(line) for line in path.read_bytes().splitlines() if line.strip()]
-            return all(row == rows.get(row["name"]) or _was_deleted(row, folder) for row in lines)
-        except (ValueError, KeyError, TypeError):
-            return False
-
-    check_own([folder / "metadata.jsonl"], is_own, reuse.COMMAND)
-    return stored
-
-
-def _was_deleted(row: dict[str, Any], folder: Path) -> bool:
-    return "made_with" in row and not (folder / row["person_file_name"]).exists()
-
-
-def _row(old: Stored) -> dict[str, Any]:
-    files = {f"{role}_file_name": old.path(role).name for role in PICTURES}
-    return files | {"name": old.name} | old.about | {"made_with": old.made_with, "version": VERSION}
-
-
-def _write_metadata(folder: Path) -> int:
-    if stored := _checked(folder):
-        write_text(folder / "metadata.jsonl", "".join(json.dumps(_row(old)) + "\n" for old in stored))
-    else:
-        (folder / "metadata.jsonl").unlink(missing_ok=True)
-    return len(stored)
+    return model.prepare(person, triplet.garment, triplet.category, triplet.prompt), real
 
 
 def _triplet(line: bytes, folder: Path, where: str) -> Triplet:
@@ -206,12 +61,11 @@ def _triplet(line: bytes, folder: Path, where: str) -> Triplet:
         if row["category"] not in CATEGORIES:
             raise TryOnError(f"{where} has the category {row['category']!r}: use {', '.join(CATEGORIES)}.")
         person, garment, target = (folder / row[f"{role}_file_name"] for role in PICTURES)
-        return Triplet(str(row.get("name", person.stem)), person, garment, target, row["category"])
+        prompt = "" if row.get("prompt") is None else row["prompt"]
+        if not isinstance(prompt, str) or len(prompt) > MAX_PROMPT:
+            raise TryOnError(f"{where} has a prompt that is not text of at most {MAX_PROMPT} characters.")
+        return Triplet(str(row.get("name", person.stem)), person, garment, target, row["category"], prompt)
     except KeyError as error:
         raise TryOnError(f"{where} lacks {error}.") from None
     except (json.JSONDecodeError, UnicodeDecodeError, AttributeError, TypeError):
         raise TryOnError(f"{where} is not a JSON object of a triplet's fields.") from None
-
-
-def _hash(text: str) -> int:
-    return zlib.crc32(text.encode(errors="surrogateescape"))

@@ -7,6 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from tryon.compute import processes
+from tryon.compute.timer import Timer
 from tryon.datasets.triplets import Triplet, opened
 from tryon.evaluation import measures
 from tryon.evaluation.measures import Seen
@@ -69,14 +70,16 @@ class Ablations:
         request, perception, standard = prepared.request, self.model.perception, self.standard
         real, scores, features, shown = Seen.of(photo, perception), {}, {}, []
         for variant in self.variants:
-            given = prepared if variant.instruction else self.model.encode(replace(request, instruction=""), {})
+            given = prepared
+            if not variant.instruction:
+                given = self.model.encode(replace(request, instruction=""), Timer(self.model.device))
             picture = np.array(variant.model.generate(given, variant.steps, variant.oano, seed).image)
             made = Seen.of(picture, perception)
             distance = measures.paired_distance(real, made, request.category)
             scores[variant.name] = {DISTANCE: distance} | standard.between(photo, picture)
             features[variant.name] = {"dino": made.cls_token} | standard.features(picture)
             shown.append(picture)
-        pictures = [thumbnail(picture, 320) for picture in (request.person, request.garment, *shown[:2], photo)]
+        pictures = [thumbnail(picture, 320) for picture in (request.person.pixels, request.garment, *shown[:2], photo)]
         return Scored(
             name, request.category, scores, features, {"dino": real.cls_token} | standard.features(photo), pictures
         )

@@ -37,6 +37,14 @@ class Seen:
         return (self.labels == Label.UPPER) | (self.labels == Label.DRESS)
 
     @property
+    def figure(self) -> Array:
+        return self.labels != Label.BACKGROUND
+
+    @property
+    def head(self) -> Array:
+        return (self.labels == Label.FACE) | (self.labels == Label.HAIR)
+
+    @property
     def colour(self) -> Array:
         return np.median(self.pixels[self.top], 0) if self.top.any() else np.zeros(3)
 
@@ -53,9 +61,8 @@ class Seen:
         face = self.pixels[self.labels == Label.FACE]
         if not len(face):
             return "unknown"
-        lightness, _, yellow = cv2.cvtColor(np.median(face, 0).astype(np.float32)[None, None] / 255, cv2.COLOR_RGB2Lab)[
-            0, 0
-        ]
+        colour = np.median(face, 0).astype(np.float32)[None, None] / 255
+        lightness, _, yellow = cv2.cvtColor(colour, cv2.COLOR_RGB2Lab)[0, 0]
         angle = np.degrees(np.arctan2(lightness - 50, yellow))
         return "light" if angle > 41 else "medium" if angle > 10 else "dark"
 
@@ -71,31 +78,23 @@ def colour_gap(a: Seen, b: Seen) -> float:
     return float(np.abs(a.colour - b.colour).mean())
 
 
-def ghost(before: Seen, after: Seen, levels: int = 10) -> float:
-    """The share of the old top (eroded by 2) that moved by under so many levels."""
-    old = shrink(before.top, 2)
-    return float((moved(before.pixels, after.pixels)[old] < levels).sum() / max(1, old.sum()))
+def ghost(before: Array, after: Array, old: Array, counted: Array | bool = True, levels: int = 10) -> float:
+    """The fraction of the `old` garment (eroded by 2) that is `counted`, and moved by under so many levels."""
+    old = shrink(old, 2)
+    return float((moved(before, after)[old & counted] < levels).sum() / max(1, old.sum()))
 
 
-def spill(before: Seen, after: Seen) -> float:
-    """The share of face, hair and far background (24 px from the person) that moved by over 2 levels."""
-    far = distance_to(before.labels != Label.BACKGROUND) > 24
-    return float(
-        (
-            moved(before.pixels, after.pixels)[far | (before.labels == Label.FACE) | (before.labels == Label.HAIR)] > 2
-        ).mean()
-    )
+def spill(before: Array, after: Array, figure: Array, kept: Array) -> float:
+    """The fraction of the `kept` parts and far background (24 px from the `figure`) that moved by over 2 levels."""
+    return float((moved(before, after)[kept | (distance_to(figure) > 24)] > 2).mean())
 
 
 def realism(real: Tensor, made: Tensor) -> float:
-    """Unbiased KID with a cubic kernel, on class tokens centred and scaled by the real set."""
+    """Unbiased KID with a cubic kernel, on equally many class tokens, centred and scaled by the real set."""
+    from torchmetrics.image.kid import poly_mmd  # slow to import, and training needs only the other measures
+
     real, made = ((x - real.mean(0)) / real.std(0) for x in (real, made))
-
-    def kernel(a: Tensor, b: Tensor) -> Tensor:
-        values = (a @ b.T / a.shape[1] + 1) ** 3
-        return values[~torch.eye(len(a), dtype=torch.bool)].mean() if a is b else values.mean()
-
-    return float(kernel(real, real) + kernel(made, made) - 2 * kernel(real, made))
+    return float(poly_mmd(real, made))
 
 
 def paired_distance(real: Seen, made: Seen, category: str = "upper") -> float:

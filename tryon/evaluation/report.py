@@ -28,7 +28,7 @@ def write(cases: list[Scored], ablations: Ablations, folder: Path) -> ScoreTable
     groups = {"all": cases} | {name: [case for case in cases if case.category == name] for name in CATEGORIES}
     tables = {name: score_table(group, ablations.standard) for name, group in groups.items() if len(group) > 1}
     model, variants = ablations.model, ablations.variants
-    about = {"model": model.backbone.name, "weights": model.backbone.weights}
+    about = {"model": model.card.name, "weights": model.backbone.weights}
     counts = {name: len(groups[name]) for name in tables}
     each = [{"name": case.name, "category": case.category, "scores": case.scores} for case in cases]
     record = about | {"counts": counts, "tables": tables, "cases": each}

@@ -30,8 +30,7 @@ class StandardMetrics:
             if {"fid", "kid"} & set(names):
                 self.inception = _metric("fid", "FrechetInceptionDistance").inception.to(device)
         except ImportError as error:
-            extra = "eval" if set(names) == {"ssim"} else "eval,perceptual"
-            raise TryOnError(f'These metrics need more packages: pip install "fdm-tryon[{extra}]"') from error
+            raise TryOnError('These metrics need more packages: pip install "fdm-tryon[perceptual]"') from error
 
     def between(self, real: Array, made: Array) -> dict[str, float]:
         scores = {}

@@ -9,8 +9,8 @@ import numpy as np
 from tryon.compute import processes
 from tryon.datasets.sources import Sources
 from tryon.errors import TryOnError
-from tryon.evaluation.measures import moved
-from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
+from tryon.evaluation.measures import ghost, moved, spill
+from tryon.imaging import Array, Box, resize, shrink, size_of
 from tryon.instruction import CATEGORIES
 from tryon.io.photos import read_pixels
 from tryon.io.sheets import save_sheets
@@ -22,7 +22,7 @@ MAX_GHOST, MAX_COLOUR, MAX_SPILL = 0.05, 20, 0.01
 
 
 def evaluate(model: TryOn, sources: Sources, folder: Path, limit: int | None = None) -> dict[str, float]:
-    """The share of cases that pass each check. A refusal fails them all."""
+    """The fraction of cases that pass each check. A refusal fails them all."""
     scores: dict[str, float] = {}
     for category, kind in FOLDERS.items():
         garments = [path for path, _ in sources.home() if path.parent.name == kind]
@@ -66,21 +66,20 @@ def _dressed(
     request, after = prepared.request, np.array(model.generate(prepared, seed=seed).image)
     assert request.cutout
     colour = np.median(request.cutout.pixels[request.cutout.alpha > 0.5], 0)
-    checks = _checks(request.person, labels, after, _labels(model, after), colour, category)
-    return checks, [request.person, request.garment, after]
+    checks = _checks(request.person.pixels, labels, after, _labels(model, after), colour, category)
+    return checks, [request.person.pixels, request.garment, after]
 
 
 def _checks(before: Array, labels: Array, after: Array, new_labels: Array, colour: Array, category: str) -> list[bool]:
-    change, old = moved(before, after), shrink(np.isin(labels, WORN[category]), 2)
-    unlike = old & (np.abs(before - colour).mean(-1) > 60)  # elsewhere the new garment may rightly look like the old
-    worn = np.isin(new_labels, [Label.DRESS, *WORN[category]]) & (old | (change > 2))
-    far = distance_to((labels != Label.BACKGROUND) | (new_labels != Label.BACKGROUND)) > 24
-    kept = [Label.HAIR, *[Label.UPPER] * (category == "lower")]
-    rest = far | shrink(np.isin(labels, kept), 3) | ((labels == Label.SKIN) & (new_labels == Label.FACE))
+    old, figure = np.isin(labels, WORN[category]), (labels != Label.BACKGROUND) | (new_labels != Label.BACKGROUND)
+    unlike = np.abs(before - colour).mean(-1) > 60  # elsewhere the new garment may rightly look like the old
+    worn = np.isin(new_labels, [Label.DRESS, *WORN[category]]) & (shrink(old, 2) | (moved(before, after) > 2))
+    kept = shrink(np.isin(labels, [Label.HAIR, *[Label.UPPER] * (category == "lower")]), 3)
+    face = (labels == Label.SKIN) & (new_labels == Label.FACE)
     return [
-        bool((change[unlike] < 10).sum() < MAX_GHOST * max(1, old.sum())),
+        ghost(before, after, old, unlike) < MAX_GHOST,
         bool(worn.any() and np.abs(np.median(after[worn], 0) - colour).mean() < MAX_COLOUR),
-        bool((change[rest] > 2).mean() < MAX_SPILL),
+        spill(before, after, figure, kept | face) < MAX_SPILL,
     ]
 
 

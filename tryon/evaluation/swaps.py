@@ -35,7 +35,9 @@ def evaluate(
         after = Seen.of(np.array(model.generate(prepared, seed=i).image), model.perception)
         if ablations:
             dressed = model.generate(prepared, steps=MAX_STEPS, oano=False, seed=i).image
-            scored = ablations.score(person.stem, model.prepare(dressed, own, "upper"), prepared.request.person, i)
+            scored = ablations.score(
+                person.stem, model.prepare(dressed, own, "upper"), prepared.request.person.pixels, i
+            )
         return (real(i), after, real(j)), thumbnail(prepared.request.garment, 320), scored
 
     done = processes.each(range(len(pairs)), swap, "swaps", lambda i: pairs[i][0].name)
@@ -55,11 +57,14 @@ def evaluate(
 
 def _scores(cases: list[Swap]) -> dict[str, float]:
     unlike = [(before, after) for before, after, wearer in cases if measures.colour_gap(before, wearer) > 60]
-    ghosts = {"ghost": 10, "ghost, never repainted": 1} if unlike else {}
-    befores, afters, wearers = zip(*cases, strict=True)
-    return {
-        **{name: float(np.mean([measures.ghost(*pair, levels) for pair in unlike])) for name, levels in ghosts.items()},
-        "spill": float(np.mean(list(map(measures.spill, befores, afters)))),
+    _, afters, wearers = zip(*cases, strict=True)
+
+    def ghost(levels: int) -> float:
+        return float(np.mean([measures.ghost(old.pixels, new.pixels, old.top, levels=levels) for old, new in unlike]))
+
+    spills = [measures.spill(old.pixels, new.pixels, old.figure, old.head) for old, new, _ in cases]
+    return ({"ghost": ghost(10), "ghost, never repainted": ghost(1)} if unlike else {}) | {
+        "spill": float(np.mean(spills)),
         "colour": float(np.median(list(map(measures.colour_gap, afters, wearers)))),
         "sleeves": float(np.corrcoef([s.bareness for s in afters], [s.bareness for s in wearers])[0, 1]),
     }

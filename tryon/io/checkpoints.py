@@ -21,8 +21,9 @@ VERSIONS = {
     "training state": 2,
     "training set": 2,
     "adapter": 1,
-    "case": 1,
-    "noise pair": 2,
+    "case": 2,
+    "noise pair": 3,
+    "encoded tasks": 1,
 }
 
 

@@ -9,6 +9,7 @@ import huggingface_hub as hub
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
+    HFValidationError,
     LocalEntryNotFoundError,
     RemoteEntryNotFoundError,
     RepositoryNotFoundError,
@@ -33,6 +34,14 @@ def model_folder(repo: str, *others: str) -> Path:
                 raise
             raise TryOnError(f"{found[damaged[0]]} is damaged, and must be fetched again. {error}") from error
     return found["config.json"].parent
+
+
+def cached_folder(repo: str) -> Path | None:
+    """The repository's folder in the Hub's cache, however little of it is there."""
+    try:
+        return Path(hub.snapshot_download(repo, local_files_only=True, ignore_patterns="*"))
+    except (LocalEntryNotFoundError, HFValidationError):
+        return None
 
 
 def is_damaged(path: Path) -> bool:

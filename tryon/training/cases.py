@@ -1,25 +1,28 @@
 """Triplets as a backbone's tensors, one file each, and batches drawn from them."""
 
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import torch
 
+from tryon.backbones.trainable import Trainable, instruction_column
 from tryon.compute import processes
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.datasets.triplets import Triplet, opened
 from tryon.errors import TryOnError
+from tryon.imaging import Array
+from tryon.instruction import CATEGORIES, build_instruction
 from tryon.io import checkpoints
 from tryon.io.fingerprints import fingerprint, of_values
+from tryon.pipeline import Prepared, TryOn
 from tryon.sampler import seeded_noise
-from tryon.training.trainees import Trainee
 
 REVIEWED = 12
 
 
-class Source(Protocol):
-    """Batches hold a trainee's cases, each with its `target`."""
+class BatchSource(Protocol):
+    """Batches hold a backbone's cases, each with its `target`."""
 
     def draw(self, size: int) -> Table: ...
 
@@ -44,7 +47,14 @@ class Cases:
 
     def _read(self, path: Path) -> Table:
         case = checkpoints.load(path, self.kind, self.backbone)[0]
+        if "category" in case:  # an earlier version's, which has no prompt
+            case |= instruction_column(build_instruction(CATEGORIES[case.pop("category")]))
         return case | {"target": case["target"].float()}
+
+
+def case_of(trainable: Trainable, prepared: Prepared[Any], real: Array) -> Table:
+    request = prepared.request
+    return trainable.case(request, prepared.encoded, real) | instruction_column(request.instruction)
 
 
 def file_name(triplet: Triplet) -> str:
@@ -52,7 +62,8 @@ def file_name(triplet: Triplet) -> str:
     photos = triplet.person, triplet.garment, triplet.target
     if missing := [photo.name for photo in photos if not photo.is_file()]:
         raise TryOnError(f"{missing[0]} does not exist.")
-    return "-".join([*map(fingerprint, photos), triplet.category])
+    prompt = [of_values(triplet.prompt)] if triplet.prompt else []
+    return "-".join([*map(fingerprint, photos), triplet.category, *prompt])
 
 
 def names_of(triplets: list[Triplet]) -> list[str]:
@@ -60,16 +71,16 @@ def names_of(triplets: list[Triplet]) -> list[str]:
     return [file_name(t) for t in triplets if all(photo.is_file() for photo in (t.person, t.garment, t.target))]
 
 
-def encode(trainee: Trainee, triplets: list[Triplet], folder: Path) -> Cases:
+def encode(trainable: Trainable, triplets: list[Triplet], folder: Path) -> Cases:
     """Cases that `folder` has already are kept, if the same base and perception heads made them."""
-    backbone = trainee.model.backbone.name
-    makers = of_values([trainee.model.backbone.weights.partition("+")[0], trainee.model.perception.weights])
+    model, backbone = TryOn(trainable.backbone, trainable.perception), trainable.backbone.card.name
+    makers = of_values([trainable.backbone.weights.partition("+")[0], trainable.perception.weights])
 
     def cached(triplet: Triplet) -> Path:
         path = folder / f"{backbone}-{makers}-{file_name(triplet)}.safetensors"
         if not path.exists():
             with torch.no_grad():
-                checkpoints.save(path, "case", trainee.case(*opened(trainee.model, triplet)), backbone=backbone)
+                checkpoints.save(path, "case", case_of(trainable, *opened(model, triplet)), backbone=backbone)
         return path
 
     if not (files := processes.each(triplets, cached, "cases", lambda triplet: triplet.name)):

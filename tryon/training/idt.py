@@ -7,12 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
+from tryon.backbones.trainable import Trainable
 from tryon.datasets.tables import Table
 from tryon.io import checkpoints
-from tryon.training.cases import Source
+from tryon.training.cases import BatchSource
 from tryon.training.loop import Objective
 from tryon.training.review import review
-from tryon.training.trainees import Trainee
 
 LEVELS = 50  # of noise, spaced as the backbone's sampler spaces them
 
@@ -21,10 +21,10 @@ class IDTObjective(Objective):
     name = "idt"
     model: nn.ParameterList
 
-    def __init__(self, trainee: Trainee, source: Source) -> None:
+    def __init__(self, trainable: Trainable, source: BatchSource) -> None:
         super().__init__()
-        self.trainee, self.source = trainee, source
-        weights = trainee.lora()
+        self.trainable, self.source = trainable, source
+        weights = trainable.lora()
         self.keys, self.model = list(weights), nn.ParameterList(weights.values())
 
     def batch(self, size: int) -> Table:
@@ -32,24 +32,24 @@ class IDTObjective(Objective):
         return batch | {"noise": torch.randn(batch["target"].shape), "level": torch.randint(LEVELS, (size,))}
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
-        backbone, encoded = self.trainee.model.backbone, self.trainee.encoded(batch)
+        backbone, encoded = self.trainable.backbone, self.trainable.encoded(batch)
         target, noise = (batch[name][: backbone.noise_shape(encoded)[0]] for name in ("target", "noise"))
         sigma = backbone.start(encoded, noise, LEVELS, None)[1].to(noise.device)[batch["level"]]
         amount = sigma.view(-1, 1, 1, 1)
         noisy = target.lerp(noise, amount)
-        return self.trainee.errors(noisy - amount * backbone.velocity(encoded, noisy, sigma), target, amount)
+        return self.trainable.errors(noisy - amount * backbone.velocity(encoded, noisy, sigma), target, amount)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
         self._swap(model)
         try:
-            return review(self.trainee, self.source, {"6-step": lambda noise, _: noise})
+            return review(self.trainable, self.source, {"6-step": lambda noise, _: noise})
         finally:
             self._swap(model)
 
     def export(self, model: Any, path: Path) -> None:
         tensors = dict(zip(self.keys, model, strict=True))
-        backbone = self.trainee.model.backbone.name
-        checkpoints.save(path, "adapter", tensors, backbone=backbone, **self.trainee.adapter_settings)
+        backbone = self.trainable.backbone.card.name
+        checkpoints.save(path, "adapter", tensors, backbone=backbone, **self.trainable.adapter_settings)
 
     def _swap(self, other: nn.ParameterList) -> None:
         for mine, theirs in zip(self.model, other, strict=True):

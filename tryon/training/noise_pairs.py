@@ -8,7 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tryon.backbones.trainable import Trainable
 from tryon.compute import processes
+from tryon.compute.timer import Timer
 from tryon.datasets.triplets import Triplet, opened
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import Seen, paired_distance
@@ -20,17 +22,16 @@ from tryon.sampler import invert, sample, seeded_noise
 from tryon.settings import MAX_SEED, MIN_STEPS
 from tryon.training import cases
 from tryon.training.cases import Cases
-from tryon.training.trainees import Trainee
 
 KIND = "noise pair"
 UNDONE = 3  # of the sampler's six steps
 
 
 def build(
-    trainee: Trainee, triplets: list[Triplet], folder: Path, seeds: int = 1, limit: int | None = None
+    trainable: Trainable, triplets: list[Triplet], folder: Path, seeds: int = 1, limit: int | None = None
 ) -> list[bool]:
     """Make the pairs that `folder` lacks, or has from triplets that changed. Returns whether the filter kept each."""
-    model = trainee.model
+    model = TryOn(trainable.backbone, trainable.perception)
     stale = _stale(folder, triplets, model)
     processes.once(lambda: delete(stale))
 
@@ -39,7 +40,7 @@ def build(
         paths = [folder / f"{name}-{n}.safetensors" for n in range(seeds)]
         if not all(path.exists() for path in paths):
             prepared, photo = opened(model, triplet)
-            case, real = trainee.case(prepared, photo), Seen.of(photo, model.perception)
+            case, real = cases.case_of(trainable, prepared, photo), Seen.of(photo, model.perception)
             for n, path in enumerate(paths):
                 if not path.exists():
                     noise = seeded_noise(
@@ -58,16 +59,19 @@ def build(
         ]
 
 
-def is_set(folder: Path) -> bool:
+def backbone_of(folder: Path) -> str | None:
+    """The one that the folder's noise pairs are for, if it holds any."""
     first = next(folder.glob("*.safetensors"), None)
-    return bool(first and "kept" in checkpoints.settings_of(first))
+    settings = checkpoints.settings_of(first) if first else {}
+    return settings["backbone"] if "kept" in settings else None
 
 
-def read(folder: Path, model: TryOn, only_kept: bool) -> Cases:
+def read(folder: Path, trainable: Trainable, only_kept: bool) -> Cases:
+    model = TryOn(trainable.backbone, trainable.perception)
     files = [path for path in sorted(folder.glob("*.safetensors")) if _checked(path, model)["kept"] or not only_kept]
     if not files:
         raise TryOnError(f"The quality filter kept none of the noise pairs in {folder}.")
-    return Cases(files, KIND, model.backbone.name)
+    return Cases(files, KIND, model.card.name)
 
 
 def better_noise(model: TryOn, prepared: Prepared, noise: Tensor, target: Tensor) -> Tensor:
@@ -83,7 +87,8 @@ def better_noise(model: TryOn, prepared: Prepared, noise: Tensor, target: Tensor
 def _distance(model: TryOn, prepared: Prepared, noise: Tensor, real: Seen) -> float:
     """The paper's Q, but lower is better."""
     start = model.backbone.start(prepared.encoded, noise, MIN_STEPS, None)
-    _, picture = model.picture(prepared, sample(partial(model.backbone.velocity, prepared.encoded), *start), {})
+    latents = sample(partial(model.backbone.velocity, prepared.encoded), *start)
+    _, picture = model.decode(prepared, latents, Timer(model.device))
     return paired_distance(real, Seen.of(np.array(picture), model.perception), prepared.request.category)
 
 
@@ -101,7 +106,7 @@ def _stale(folder: Path, triplets: list[Triplet], model: TryOn) -> list[Path]:
 
 
 def _made_by(model: TryOn) -> dict[str, str]:
-    return {"backbone": model.backbone.name, "weights": model.backbone.weights, "perception": model.perception.weights}
+    return {"backbone": model.card.name, "weights": model.backbone.weights, "perception": model.perception.weights}
 
 
 def _checked(path: Path, model: TryOn) -> dict[str, Any]:
@@ -111,7 +116,7 @@ def _checked(path: Path, model: TryOn) -> dict[str, Any]:
     if not same_weights(settings["weights"], model.backbone.weights):
         raise TryOnError(
             f"{path} is a noise pair for the {settings['backbone']} weights {settings['weights']}, and these are "
-            f"{model.backbone.name}'s {model.backbone.weights}: load those, or make new pairs in another folder."
+            f"{model.card.name}'s {model.backbone.weights}: load those, or make new pairs in another folder."
         )
     if changes := differences(settings, _made_by(model)):
         raise TryOnError(f"{path} was made by another model ({changes}): make new pairs in another folder.")

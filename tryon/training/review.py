@@ -9,35 +9,35 @@ import numpy as np
 from PIL import Image
 from torch import Tensor
 
+from tryon.backbones.trainable import Trainable
 from tryon.imaging import Array
 from tryon.io.sheets import contact_sheet
 from tryon.sampler import sample
 from tryon.settings import MIN_STEPS
-from tryon.training.cases import Source
-from tryon.training.trainees import Trainee
+from tryon.training.cases import BatchSource
 
 SHOWN = 16
 Start = Callable[[Tensor, Any], Tensor]  # the seed's noise and the encoded cases give the noise to start from
 
 
-def sampled(trainee: Trainee, encoded: Any, noise: Tensor) -> Tensor:
-    backbone = trainee.model.backbone
+def sampled(trainable: Trainable, encoded: Any, noise: Tensor) -> Tensor:
+    backbone = trainable.backbone
     return sample(partial(backbone.velocity, encoded), *backbone.start(encoded, noise, MIN_STEPS, None))
 
 
-def review(trainee: Trainee, source: Source, starts: dict[str, Start]) -> tuple[Image.Image, dict[str, float]]:
+def review(trainable: Trainable, source: BatchSource, starts: dict[str, Start]) -> tuple[Image.Image, dict[str, float]]:
     """Rows: the target, then each of `starts`."""
     rows: dict[str, list[Array]] = defaultdict(list)
     scores = defaultdict(list)
-    for batch in source.held_out(trainee.model.device):
-        encoded = trainee.encoded(batch)
-        streams = trainee.model.backbone.noise_shape(encoded)[0]
+    for batch in source.held_out(trainable.perception.device):
+        encoded = trainable.encoded(batch)
+        streams = trainable.backbone.noise_shape(encoded)[0]
         target, noise = batch["target"][:streams], batch["noise"][:streams]
-        rows["target"] += trainee.pictures(batch, encoded, target)
+        rows["target"] += trainable.pictures(batch, encoded, target)
         for name, start in starts.items():
-            latents = sampled(trainee, encoded, start(noise, encoded))
-            rows[name] += trainee.pictures(batch, encoded, latents)
-            for part, error in trainee.errors(latents, target).items():
+            latents = sampled(trainable, encoded, start(noise, encoded))
+            rows[name] += trainable.pictures(batch, encoded, latents)
+            for part, error in trainable.errors(latents, target).items():
                 scores[f"{name} {part}"].append(float(error))
     sheet = contact_sheet([row[:SHOWN] for row in rows.values()])
     return sheet, {name: float(np.mean(errors)) for name, errors in scores.items()}

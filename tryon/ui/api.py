@@ -129,7 +129,7 @@ class Api:
         previews: bool,
     ) -> Iterator[Event]:
         """Files are checked first, so that a bad request reserves no GPU time."""
-        name = self.worker.model(model or self.worker.default).backbone.name
+        name = self.worker.model(model or self.worker.default).card.name
         person, garment = (self._photo(*photo, name, request) for photo in zip(uploads, ROLES, strict=True))
         events: SimpleQueue[Event | None] = SimpleQueue()
         task = self.worker.task(Job(name, person, [garment], sides, previews), events.put, lambda: events.put(None))

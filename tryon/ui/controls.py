@@ -6,16 +6,13 @@ from typing import Any
 import gradio as gr
 
 from tryon.instruction import CATEGORIES, TASKS, build_instruction
-from tryon.settings import CHOICES, MAX_PROMPT, MAX_STEPS, MIN_STEPS
-from tryon.ui.models import default_choices, profile_of
+from tryon.settings import MAX_PROMPT, MAX_STEPS, MIN_STEPS
+from tryon.ui.models import default_choices
 from tryon.ui.records import Choices, Inputs, Photo, Record
 from tryon.ui.visits import Visit
 from tryon.ui.worker import Worker
 
 NAMES = {"auto": "Detect", "upper": "Top", "lower": "Bottom", "dress": "Dress"}
-SUGGESTIONS = (
-    "tucked in|untucked|cropped|short sleeves|sleeves rolled up|mini length|knee length|midi length|ankle length"
-)
 HINTS = {"person": "Standing, facing the camera", "garment": "A top, trousers, shorts, a skirt or a dress"}
 PHOTO_BOX = """<div class="photo-box" data-slot="{role}" role="group" aria-label="{label}">
 <span class="photo-label">{label}</span>
@@ -54,26 +51,28 @@ class Controls:
 
     def add_model(self) -> None:
         models = self.worker.models
-        about = " ".join(profile_of(model).about for model in models.values())
+        about = " ".join(model.card.description for model in models.values())
         switch = gr.Radio(list(models), value=self.worker.default, label="Model", info=about, visible=len(models) > 1)
         self.add("model", switch)
         notice("model")
 
     def add_settings(self) -> None:
-        self.add("category", gr.Radio([(NAMES[name], name) for name in CHOICES], value="auto", label="Kind of garment"))
+        cards = [model.card for model in self.worker.models.values()]
+        kinds = dict.fromkeys(["auto", *(category for card in cards for category in card.categories)])
+        self.add("category", gr.Radio([(NAMES[name], name) for name in kinds], value="auto", label="Kind of garment"))
         notice("category")
         with gr.Accordion("How to wear it, and the seed", open=False):
             prompt = gr.Textbox("", label="Prompt", placeholder="tucked in", max_length=MAX_PROMPT, max_lines=1)
             self.add("prompt", prompt)
-            texts = SUGGESTIONS.split("|")
-            offered = gr.Dataset(
-                components=[prompt], samples=[[text] for text in texts], label="Prompts that lite knows"
-            )
-            offered.click(None, offered, prompt, js=f"index => {json.dumps(texts)}[index]")
+            for card in cards:
+                if texts := list(dict.fromkeys(text for group in card.prompts.values() for text in group)):
+                    samples, label = [[text] for text in texts], f"Prompts that {card.name} knows"
+                    offered = gr.Dataset(components=[prompt], samples=samples, label=label)
+                    offered.click(None, offered, prompt, js=f"index => {json.dumps(texts)}[index]")
             self.instruction = gr.Textbox(label="Instruction", interactive=False)
             with gr.Row():
                 self.add("seed", gr.Textbox("", label="Seed", placeholder="random", max_lines=1))
-                guidance = max(model.backbone.default_guidance or 0 for model in self.worker.models.values())
+                guidance = max(card.guidance or 0 for card in cards)
                 self.add("guidance", gr.Number(guidance, label="Guidance", visible=False))
         notice("prompt", "seed", "guidance")
 
@@ -104,7 +103,7 @@ class Controls:
         }
 
     def _is_guided(self, choices: Choices) -> bool:
-        return self.worker.model(choices["model"]).backbone.default_guidance is not None
+        return self.worker.model(choices["model"]).card.guidance is not None
 
 
 def drawn(markup: str, **options: Any) -> gr.HTML:

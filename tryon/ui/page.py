@@ -11,7 +11,6 @@ import gradio as gr
 from tryon.ui import runs
 from tryon.ui.api import Api, App
 from tryon.ui.controls import Controls, Updates, drawn, notice
-from tryon.ui.models import profile_of
 from tryon.ui.records import COMPARE, NOISE, TRY_ON, Choices, Inputs, Photo
 from tryon.ui.research import Comparing, Noise
 from tryon.ui.shopping import Shopping
@@ -79,7 +78,7 @@ class Page:
                     with gr.Tab("Noise", id=NOISE):
                         self.noise.add()
         promise = FOOTER.format(minutes=self.visits.storage.keep / 60, grace=GRACE / 60)
-        gr.Markdown(promise + " ".join(profile_of(model).licence for model in self.worker.models.values()))
+        gr.Markdown(promise + " ".join(model.card.licence for model in self.worker.models.values()))
         drawn('<button class="delete" data-do="delete">Delete my photos now</button>')
         notice("delete")
         add_snippets()

@@ -12,14 +12,12 @@ from typing import Any
 import gradio as gr
 from starlette.middleware import Middleware
 
-from tryon.loading import load_lite
 from tryon.pipeline import TryOn
 from tryon.settings import KEEP_MINUTES, MAX_BYTES
 from tryon.ui.api import Api
 from tryon.ui.api_files import ApiFiles, UploadLimit
 from tryon.ui.examples import examples_in
 from tryon.ui.main_thread import MainThread
-from tryon.ui.models import profile_of
 from tryon.ui.page import build_app, head
 from tryon.ui.routes import gone, visit_routes
 from tryon.ui.storage import private_storage, remove
@@ -43,9 +41,9 @@ def running(
 ) -> Iterator[str]:
     """The app's address. With no host it listens on localhost, or where a Space tells it to.
 
-    `keep` is in minutes, and `gpu` is `spaces.GPU` on ZeroGPU. Beside a model that needs a GPU, it offers lite too.
+    `keep` is in minutes, and `gpu` is `spaces.GPU` on ZeroGPU. A model that needs a GPU is offered with lite.
     """
-    models = [model] if profile_of(model).suits_cpu else [model, load_lite()]
+    models = [model, model.companion()] if model.card.needs_gpu else [model]
     with ExitStack() as stack:
         storage = stack.enter_context(private_storage(60 * keep, clock))
         worker, offered = Worker(models, main or MainThread(), gpu), examples_in(examples, storage)

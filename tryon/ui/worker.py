@@ -3,23 +3,24 @@
 import re
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 from pathlib import Path
 from typing import Any
 
 import gradio as gr
-import torch
 from PIL import Image
 
-from tryon.errors import TryOnError
+from tryon.compute.timer import Timer
+from tryon.errors import Refused, TryOnError, each_alone
 from tryon.imaging import Array
-from tryon.pipeline import Person, Prepared, TryOn
+from tryon.pipeline import Prepared, TryOn
+from tryon.request import Person
 from tryon.result import Result
 from tryon.settings import Settings
 from tryon.ui.main_thread import MainThread
-from tryon.ui.models import needs_gpu, profile_of
+from tryon.ui.models import needs_gpu
 from tryon.ui.tasks import Task, Tasks
 
 # Estimated for half an RTX Pro 6000, from a step's 118 TFLOP.
@@ -66,8 +67,8 @@ Encodings = dict[str, tuple[tuple[Any, ...], Any]]  # the latest "person" and "p
 class Worker:
     def __init__(self, models: list[TryOn], main: MainThread, gpu: Callable[..., Any] | None = None) -> None:
         """The first model is the default. ZeroGPU wants `gpu` used even when every model is on the CPU."""
-        self.models = {model.backbone.name: model for model in models}
-        self.default, self.main, self.tasks = models[0].backbone.name, main, Tasks()
+        self.models = {model.card.name: model for model in models}
+        self.default, self.main, self.tasks = models[0].card.name, main, Tasks()
         self.latest: Encodings = {}  # so that another seed or garment encodes nothing twice
 
         def forked(job: Job) -> Iterator[Event]:
@@ -143,29 +144,29 @@ def _work(model: TryOn, job: Job, latest: Encodings) -> Iterator[Event]:
         yield Failed(str(error), error.about)
         return
     asked = job.sides[0].category, job.sides[0].prompt, job.sides[0].guidance
-    for n, garment in enumerate(job.garments):
-        try:
-            key = job.model, job.person, garment, asked
-            yield from _sides(
-                model, job, n, remembered("prepared", key, partial(model.prepare, person, garment, *asked))
-            )
-        except TryOnError as error:
-            yield Failed(str(error), error.about, n)
+
+    def dress(n: int) -> Iterator[Event]:
+        key, prepare = (job.model, job.person, job.garments[n], asked), partial(model.prepare, person, job.garments[n])
+        return _sides(model, job, n, remembered("prepared", key, partial(prepare, *asked)))
+
+    for event in each_alone(range(len(job.garments)), dress):
+        yield Failed(event.message, event.about, event.item) if isinstance(event, Refused) else event
 
 
 def _sides(model: TryOn, job: Job, garment: int, prepared: Prepared) -> Iterator[Event]:
-    every = 0 if job.inside else profile_of(model).preview_seconds if job.previews else inf
+    every = 0 if job.inside else model.card.preview_seconds if job.previews else inf
     if job.timed:
         model.warm_up(prepared)
-        yield Shared(dict(prepared.timings))
+        yield Shared(dict(prepared.timer.seconds))
     for side in job.sides:
         for made in model.stream(prepared, side.steps, side.oano, side.seed, every, job.inside):
             if isinstance(made, Result):
-                yield Made(garment, made, _start(model, prepared, made) if job.inside else None)
+                yield Made(
+                    garment, made, _start(model, prepared, replace(side, seed=made.seed)) if job.inside else None
+                )
             else:
                 yield made
 
 
-@torch.inference_mode()
-def _start(model: TryOn, prepared: Prepared, result: Result) -> Array:
-    return model.start(prepared, result.steps, result.oano, result.seed)[0][0].float().cpu().numpy()
+def _start(model: TryOn, prepared: Prepared, settings: Settings) -> Array:
+    return model.start(prepared, settings, Timer(model.device)).latents[0].float().cpu().numpy()

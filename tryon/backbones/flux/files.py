@@ -13,18 +13,19 @@ import huggingface_hub as hub
 import psutil
 from safetensors import safe_open
 
+from tryon.backbones.card import Options
 from tryon.compute.devices import how_to_get_cuda
 from tryon.errors import TryOnError
-from tryon.io.hub import explained, is_damaged
+from tryon.io.hub import cached_folder, explained, is_damaged
 
 BASE = "black-forest-labs/FLUX.1-Fill-dev"
 ADAPTER = "Kunbyte/OmniTry/omnitry_v1_unified.safetensors"
 MODELS = ("transformer", "vae", "text_encoder", "text_encoder_2")
 TOKENIZERS = ("tokenizer", "tokenizer_2")
+SCHEDULER = "scheduler/scheduler_config.json"
 # The repository's root holds the transformer and the VAE a second time.
-NEEDED = [f"{folder}/*.{kind}" for folder in MODELS for kind in ("json", "safetensors")] + [
-    f"{t}/*" for t in TOKENIZERS
-]
+NEEDED = [f"{folder}/*.{kind}" for folder in MODELS for kind in ("json", "safetensors")]
+NEEDED += [SCHEDULER, *(f"{folder}/*" for folder in TOKENIZERS)]
 HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 SPARE = 10**9  # bytes of disk to leave free
 
@@ -38,8 +39,13 @@ class Files:
     base: str = BASE
     adapter: str = ADAPTER
 
+    @classmethod
+    def of(cls, options: Options) -> "Files":
+        """A LoRA that is to be trained starts anew, and not from OmniTry's."""
+        return cls(str(options.base or BASE), str(options.adapter or ("" if options.rank else ADAPTER)))
+
     def on_disk(self) -> bool:
-        return bool(self._local_base() and self._local_adapter())
+        return bool(self._local_base() and (not self.adapter or self._local_adapter()))
 
     def has_base(self) -> bool:
         return bool(self._local_base())
@@ -102,7 +108,7 @@ class Files:
             return sum(_sizes(self.base, NEEDED).values()) // 2
 
     def _local_base(self) -> Path | None:
-        folder = Path(self.base) if Path(self.base).is_dir() else _snapshot(self.base)
+        folder = Path(self.base) if Path(self.base).is_dir() else cached_folder(self.base)
         if folder and (damaged := next(filter(is_damaged, _needed_in(folder)), None)):
             mend = "copy it again"
             if not Path(self.base).is_dir():
@@ -116,7 +122,7 @@ class Files:
         if Path(self.adapter).is_dir():
             return Path(self.adapter) / self._only([path.name for path in Path(self.adapter).iterdir()])
         repo, name = self._split_adapter()
-        found = list(folder.glob(name or "*.safetensors")) if (folder := _snapshot(repo)) else []
+        found = list(folder.glob(name or "*.safetensors")) if (folder := cached_folder(repo)) else []
         return found[0] if len(found) == 1 else None
 
     def _hub_adapter(self) -> tuple[str, str]:
@@ -154,13 +160,6 @@ def _count_in(path: Path) -> int:
         return sum(math.prod(file.get_slice(name).get_shape()) for name in file.keys())  # noqa: SIM118
 
 
-def _snapshot(repo: str) -> Path | None:
-    """The repository's folder in the Hub's cache, however little of it is there."""
-    cached = Path(hub.constants.HF_HUB_CACHE) / f"models--{repo.replace('/', '--')}"
-    main = cached / "refs" / "main"
-    return cached / "snapshots" / main.read_text() if main.is_file() else None
-
-
 def _is_whole(base: Path) -> bool:
     """An interrupted download leaves some files out."""
     for folder in (base / name for name in MODELS):
@@ -175,7 +174,7 @@ def _is_whole(base: Path) -> bool:
 
 
 def _bytes_to_fetch(repo: str, patterns: list[str]) -> int:
-    folder = _snapshot(repo)
+    folder = cached_folder(repo)
     return sum(size for name, size in _sizes(repo, patterns).items() if not (folder and (folder / name).exists()))
 
 

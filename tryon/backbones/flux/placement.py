@@ -8,16 +8,16 @@ import torch
 from diffusers.hooks import apply_group_offloading
 from torch import nn
 
+from tryon.backbones.card import QUANTIZATIONS
 from tryon.backbones.flux.adapter import Switch, merge
 from tryon.errors import TryOnError
-from tryon.settings import QUANTIZATIONS
 
 GB = 2**30
 WORKING = 2.5 * GB  # for each byte of the dtype: the garment's keys and values, activations and one visiting block
 
 
 @dataclass(frozen=True)
-class Options:
+class MemoryPlan:
     memory: float | None = None  # GB of GPU memory to plan for; None means what is free
     quantization: str | None = None
     compile: bool = False
@@ -48,7 +48,7 @@ def place(
     text_blocks: list[nn.Module],
     device: torch.device,
     room: float,
-    options: Options,
+    plan: MemoryPlan,
     switch: Switch,
 ) -> int:
     """Merge the transformer's `blocks` and keep as many as fit on the device. Returns how many did not.
@@ -61,9 +61,9 @@ def place(
         if room < size_in_bytes(block):
             visitors.append(block.cpu())
             continue
-        if options.quantization:
-            _quantize(block, options.quantization)
-        if options.compile:
+        if plan.quantization:
+            _quantize(block, plan.quantization)
+        if plan.compile:
             block.compile(fullgraph=True)
         room -= size_in_bytes(block)
     if room < sum(map(size_in_bytes, text_blocks)):

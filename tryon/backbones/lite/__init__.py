@@ -1,121 +1,31 @@
 """The built-in model: it generates a dressing map, and a fixed renderer applies that to the photo."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
-import numpy as np
-import torch
-from torch import Tensor
+from tryon.backbones.card import Card
+from tryon.instruction import CATEGORIES
 
-from tryon.backbones import Frame, Request
-from tryon.backbones.lite import layout
-from tryon.backbones.lite.adapter import merge_adapter, read_adapter
-from tryon.backbones.lite.cloth import Fabric, prepare_fabric
-from tryon.backbones.lite.inputs import garment_inputs, person_inputs
-from tryon.backbones.lite.limits import accepted
-from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
-from tryon.backbones.lite.render import render
-from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
-from tryon.backbones.lite.sketch import sketch
-from tryon.backbones.lite.text import TextEncoder
-from tryon.compute.devices import precision
-from tryon.compute.layers import scaled
-from tryon.imaging import Array, mix, resize, together
-from tryon.instruction import build_instruction
-from tryon.io import checkpoints
-from tryon.io.fingerprints import fingerprint
-from tryon.oano import DRAFT_SIGMA, closed_form_start
-from tryon.perception import Cutout, Perception, Subject
-from tryon.perception.heads import Label
-from tryon.sampler import schedule
+LENGTHS = ("mini length", "knee length", "midi length", "ankle length")
 
-WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
-EMPHASIS = 2.0  # of a top's prompt, which training seldom needs and so follows only faintly
-PREVIEW_WIDTH = 160
-
-
-@dataclass(frozen=True)
-class Materials:
-    """What a map is drawn with. The last two are worked out when first needed, so that a preview comes sooner."""
-
-    subject: Subject
-    cutout: Cutout
-    category: str
-    scene: Callable[[], Scene]
-    fabric: Callable[[], Fabric]
-
-
-@dataclass(frozen=True)
-class Encoded:
-    conditions: Conditions
-    materials: Materials | None = None  # training draws nothing
-
-
-class Lite:
-    name = "lite"
-    default_steps = 6
-    default_guidance: float | None = None
-
-    def __init__(self, perception: Perception, weights: Path | None = None, adapter: Path | None = None) -> None:
-        self.perception, self.device, self.dtype = perception, perception.device, perception.dtype
-        self.network, self.categories = DressingNetwork.load(weights or WEIGHTS)
-        self.weights = fingerprint(weights or WEIGHTS)
-        if adapter:
-            merge_adapter(self.network, read_adapter(adapter, self.weights))
-            self.weights += f"+{fingerprint(adapter)}"
-        self.network.to(self.device, self.dtype)
-        self.placement = f"on the {'CPU' if self.device.type == 'cpu' else 'GPU'}"
-        self.text = TextEncoder(self.device)
-
-    def encode(self, request: Request) -> Encoded:
-        subject, cutout = accepted(request, self.categories)
-        photo, category, memo = request.person, request.category, request.memo
-        if category != "upper":
-            if "full length" not in memo:
-                memo["full length"] = self.perception.full_length(photo, subject)
-            subject = memo["full length"]
-        scene = memo.setdefault(("scene", category), cache(lambda: prepare_scene(photo, subject, category)))
-        fabric = cache(lambda: prepare_fabric(request.garment, cutout, category, subject.box.height))
-        photos = person_inputs(subject) | garment_inputs(cutout, self.perception.encoder)
-        inputs = {name: value[None].to(self.device) for name, value in photos.items()}
-        with precision(self.device, self.dtype):
-            conditions = self.network.encode(inputs | self.text.one(request.instruction))
-            if category == "upper" and request.instruction not in ("", plain := build_instruction(category)):
-                conditions = conditions.beyond(self.network.encode(inputs | self.text.one(plain)), EMPHASIS)
-        return Encoded(conditions, Materials(subject, cutout, category, scene, fabric))
-
-    def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
-        return len(encoded.conditions.text), layout.CHANNELS, layout.ROWS, layout.COLUMNS
-
-    def outfit(self, encoded: Encoded) -> Tensor:
-        return encoded.conditions.outfit.float()
-
-    def start(self, encoded: Encoded, noise: Tensor, steps: int, draft: Array | None) -> tuple[Tensor, Tensor]:
-        """A picture cannot be turned into a map, so the closed-form start takes the network's first guess instead."""
-        if draft is None:
-            return noise, schedule(steps, SHIFT)
-        guess = noise - self.velocity(encoded, noise, noise.new_ones(()))
-        return closed_form_start(noise, guess, noise[1:]), schedule(steps, SHIFT, DRAFT_SIGMA)
-
-    def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:
-        with precision(self.device, self.dtype):
-            return self.network.velocity(encoded.conditions, latents, sigma)
-
-    def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
-        assert encoded.materials
-        dressing = latents[0].to("cpu", torch.float32).numpy()
-        return render(*together(encoded.materials.scene, encoded.materials.fabric), dressing)
-
-    def preview(self, encoded: Encoded, latents: Tensor) -> Frame:
-        """The new cloth over the photo, with nothing taken off."""
-        assert encoded.materials
-        subject, cutout = encoded.materials.subject, encoded.materials.cutout
-        size = PREVIEW_WIDTH, round(PREVIEW_WIDTH * subject.box.height / subject.box.width)
-        photo, garment = resize(subject.pixels, size), np.dstack([cutout.pixels, 255 * cutout.alpha])
-        dressing = scaled(latents.float().cpu(), size[::-1])
-        drawn = sketch(dressing, torch.from_numpy(garment)[None], torch.from_numpy(photo)[None])[0].numpy()
-        kept = [*IN_FRONT, *[Label.UPPER] * (encoded.materials.category == "lower")]
-        front = resize(subject.probs[..., kept].sum(-1), size)
-        return Frame(mix(drawn, photo, front).clip(0, 255).astype(np.uint8), subject.box)
+CARD = Card(
+    name="lite",
+    description="lite lays the garment photo's own pixels on the person in about a second, and needs no GPU quota.",
+    licence="`lite` is a small model after the FDM-MFVT method, with weights under CC BY-NC 4.0.",
+    untrained_start="A closed-form start, which is untrained: no OANO is loaded for these weights.",
+    categories=CATEGORIES,
+    prompts={
+        "upper": ("tucked in", "untucked", "cropped", "short sleeves", "sleeves rolled up"),
+        "lower": LENGTHS,
+        "dress": LENGTHS,
+    },
+    steps=6,
+    guidance=None,
+    safety_filter=False,
+    preview_seconds=0.3,
+    options=("weights",),
+    loader="tryon.backbones.lite.loading",
+    trainer="tryon.training.lite.trainable",
+    needs_gpu=False,
+    reads_perception=True,
+    oano=Path(__file__).parents[2] / "weights" / "oano.safetensors",
+)

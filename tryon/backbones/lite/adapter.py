@@ -1,11 +1,15 @@
-"""A LoRA from `tryon train idt`, folded into the built-in model's weights."""
+"""A LoRA from `tryon train idt` for the built-in model."""
 
 from pathlib import Path
 
+from peft import LoraConfig, LoraModel
 from torch import Tensor, nn
 
 from tryon.errors import TryOnError
 from tryon.io import checkpoints
+
+# The attention and MLP branches: of the IDT block, and of each of the transformer's.
+ADAPTED = r"idt\.(qkv|mlp\.0|project)|.*blocks\.\d+\.(attn\.(to_[qkv]|to_out\.0|add_[kv]_proj)|ff\..*(proj|2)|proj_.*)"
 
 
 def read_adapter(path: Path, weights: str) -> dict[str, Tensor]:
@@ -19,8 +23,10 @@ def read_adapter(path: Path, weights: str) -> dict[str, Tensor]:
     return tensors
 
 
-def merge_adapter(network: nn.Module, tensors: dict[str, Tensor]) -> None:
-    for key, a in tensors.items():
-        if ".lora_A." in key:
-            b = tensors[key.replace(".lora_A.", ".lora_B.")]
-            network.get_parameter(f"{key.split('.lora_A.')[0]}.weight").addmm_(b.float(), a.float())
+def attach(network: nn.Module, tensors: dict[str, Tensor], rank: int = 16) -> LoraModel:
+    """Add PEFT layers that hold the `tensors`. With none, the LoRA is a new one of that `rank`."""
+    rank = min(next(iter(tensors.values())).shape) if tensors else rank
+    adapted = LoraModel(network, LoraConfig(r=rank, lora_alpha=rank, target_modules=ADAPTED), "default")
+    for name, tensor in tensors.items():
+        network.get_parameter(name).data.copy_(tensor)
+    return adapted

@@ -1,10 +1,10 @@
 """What the built-in model cannot dress, each with a sentence that says so."""
 
-from tryon.backbones import Request
 from tryon.errors import TryOnError
 from tryon.perception import Cutout, Subject
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import Joint
+from tryon.request import Request
 
 PLURALS = {"upper": "tops", "lower": "trousers, shorts and skirts", "dress": "dresses"}
 # How far below the neck the photo must reach, in torso lengths, and what that is.
@@ -17,7 +17,7 @@ NEEDED = {
 
 def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
     """`categories` are those on which the weights were trained."""
-    subject, cutout = request.subject, request.cutout
+    subject, cutout = request.person.subject, request.cutout
     if request.guessed:
         raise TryOnError(
             "The garment photo does not seem to show a top, trousers, shorts, a skirt or a dress, and shoes, hats and "
@@ -40,7 +40,7 @@ def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
             f"These weights dress only {known}, not {PLURALS[request.category]}: use another garment.", "garment"
         )
     reach, part = NEEDED[request.category]
-    if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(request.person):
+    if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(request.person.pixels):
         raise TryOnError(
             f"For {PLURALS[request.category]}, the person photo must show the {part}: use one that shows more.",
             "person",

@@ -3,7 +3,6 @@
 import cv2
 import numpy as np
 
-from tryon.backbones import Frame
 from tryon.backbones.lite import layout, lighting
 from tryon.backbones.lite.cloth import Fabric
 from tryon.backbones.lite.scene import WORK_WIDTH, Scene
@@ -11,6 +10,7 @@ from tryon.backbones.lite.settling import hemmed, levelled, removed, settled
 from tryon.backbones.lite.underlay import coverage, underlay
 from tryon.imaging import Array, Box, blur, grow, in_channels, size_of
 from tryon.perception.heads import Label
+from tryon.request import Frame
 
 DEPTH = layout.EDGE * WORK_WIDTH / layout.COLUMNS  # a mask's 1, in working pixels
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import torch
 
+from tryon.backbones.lite import CARD
 from tryon.datasets import tables
 from tryon.datasets.sources import Sources
 from tryon.datasets.tables import Table
@@ -53,6 +54,11 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
         cached("bottoms", lambda: bottom_rows(figures, home, tables.length(pairs)))
         sewn = cached("sewn", lambda: sewn_rows(pairs, perception))
         cached("dresses", lambda: dress_rows(figures, pairs, home, sewn))
+
+
+def backbone_of(folder: Path) -> str | None:
+    """The one that the folder's tables are for, if it holds them."""
+    return CARD.name if (folder / "pairs.safetensors").exists() else None
 
 
 def read(folder: Path) -> tuple[list[Part], Table]:

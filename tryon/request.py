@@ -1,0 +1,48 @@
+"""What a backbone is given, and the frame that it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from tryon.compute.timer import Timer
+from tryon.imaging import Array, Box
+from tryon.perception import Cutout, Perception, Subject
+
+State = TypeVar("State")
+
+
+@dataclass(frozen=True, eq=False)
+class Person:
+    """A person photo, read and perceived. It can be dressed in any number of garments."""
+
+    pixels: Array  # (H, W, 3) bytes, upright and sRGB
+    subject: Subject | None  # what perception found; a backbone that cannot do without it refuses
+    perception: Perception
+    timer: Timer
+    _states: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
+
+    def state(self, make: Callable[["Person"], State]) -> State:
+        """What a stage works out from the person alone. It is made once, and serves all their garments."""
+        if make not in self._states:
+            self._states[make] = make(self)
+        return self._states[make]
+
+
+@dataclass(frozen=True)
+class Request:
+    person: Person
+    garment: Array
+    cutout: Cutout | None
+    category: str
+    guessed: bool  # the category was left to perception, which saw no top, bottom or dress
+    instruction: str
+    guidance: float | None
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A generated picture, at any resolution, of one part of the person photo."""
+
+    pixels: Array  # (h, w, 3) bytes
+    box: Box  # the part, which lies within the photo
+    redrawn: bool = False  # the frame covers the photo, and even what did not change was drawn anew

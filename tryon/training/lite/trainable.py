@@ -1,0 +1,70 @@
+"""The built-in model, as training sees it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from torch import Tensor, nn
+
+from tryon.backbones.card import Options
+from tryon.backbones.lite import loading
+from tryon.backbones.lite.adapter import attach, read_adapter
+from tryon.backbones.lite.inputs import garment_inputs, person_inputs
+from tryon.backbones.lite.model import Encoded, Lite
+from tryon.backbones.lite.sketch import sketch
+from tryon.backbones.trainable import Recipe, instructions_in, lora_weights
+from tryon.compute.devices import precision
+from tryon.datasets.tables import Table
+from tryon.imaging import Array
+from tryon.perception import Perception
+from tryon.request import Request
+from tryon.training.lite.photo_maps import map_of_photo
+from tryon.training.lite.scoring import map_losses
+
+
+class TrainableLite:
+    lora_recipe = Recipe(200, 8, 1e-3)
+    checkpointing = False
+    pass_size = 16
+
+    def __init__(self, backbone: Lite, rank: int = 16, adapter: Path | None = None) -> None:
+        """`lora` goes on from the `adapter`, or else starts one of that `rank`."""
+        self.backbone, self.perception, self.rank, self.adapter = backbone, backbone.perception, rank, adapter
+
+    def case(self, request: Request, encoded: Encoded, real: Array) -> Table:
+        assert encoded.materials
+        subject, garment = encoded.materials.subject, garment_inputs(encoded.materials.cutout, self.perception.encoder)
+        target = map_of_photo(real, subject, garment, request.category, self.perception)
+        return {name: value[None] for name, value in (person_inputs(subject) | garment | {"target": target}).items()}
+
+    def encoded(self, batch: Table) -> Encoded:
+        """A batch from `tryon data lite` has its text encoded already."""
+        text = {} if "text" in batch else self.backbone.text.remembered(instructions_in(batch))
+        with precision(self.backbone.device, self.backbone.dtype):
+            return Encoded(self.backbone.network.encode(batch | text))
+
+    def errors(self, clean: Tensor, target: Tensor, sigma: Tensor | None = None) -> dict[str, Tensor]:
+        return map_losses(clean, target)
+
+    def pictures(self, batch: Table, encoded: Encoded, latents: Tensor) -> list[Array]:
+        return list(sketch(latents, batch["garment_pixels"]).clamp(0, 255).cpu().numpy())
+
+    def recompute_blocks(self) -> None:
+        self.backbone.network.transformer.enable_gradient_checkpointing()
+
+    def lora(self) -> dict[str, nn.Parameter]:
+        start = read_adapter(self.adapter, self.backbone.weights) if self.adapter else {}
+        attach(self.backbone.network, start, self.rank)
+        return lora_weights(self.backbone.network)
+
+    @property
+    def adapter_settings(self) -> dict[str, Any]:
+        return {"weights": self.backbone.weights}
+
+
+def load(options: Options, perception: Perception) -> TrainableLite:
+    """An adapter that is to be trained further is not merged."""
+    if options.rank is None:
+        return TrainableLite(loading.load(options, perception))
+    unadapted = loading.load(replace(options, adapter=None), perception)
+    return TrainableLite(unadapted, options.rank, Path(options.adapter) if options.adapter else None)
