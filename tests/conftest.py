@@ -1,3 +1,4 @@
+import gc
 import shutil
 from pathlib import Path
 
@@ -7,9 +8,21 @@ from hypothesis import settings
 from tryon import TryOn
 
 EXAMPLES = Path(__file__).parents[1] / "tryon" / "examples"
+SLOW_FIXTURES = {"browser", "training_photos"}
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' objects, which each full collection would walk
 
 
 @pytest.fixture(scope="session")
