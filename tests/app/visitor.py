@@ -69,7 +69,7 @@ class Visitor:
     def download(self, button):
         with self.page.expect_download() as download:
             button.click()
-        return download.value.suggested_filename, Image.open(download.value.path())
+        return download.value.suggested_filename, Image.open(io.BytesIO(download.value.path().read_bytes()))
 
     def checks_in(self):
         """Returns once the server has answered a request that the page sent after this call."""
