@@ -44,7 +44,7 @@ def build(
     for outfit in outfits:
         if outfit.name not in stored:
             reuse.check_room(folder / splits[outfit.who], outfit)
-    processes.once(lambda: _discard(stale))
+    processes.once(lambda: _discard(stale, folder))
 
     for outfit in sorted(outfits, key=lambda outfit: _hash(outfit.name)):
         racks[splits[outfit.who], outfit.category].append(outfit)
@@ -110,12 +110,13 @@ def _check_settings(old: Stored, model: TryOn, chosen: Settings) -> None:
         )
 
 
-def _discard(stale: list[Stored]) -> None:
+def _discard(stale: list[Stored], folder: Path) -> None:
+    """Lines of deleted triplets go too: one that is made again may wear another garment, and its line look edited."""
     for old in stale:
         log.warning("Removed the triplet %s: its photos have changed.", old.name)
         delete(map(old.path, PICTURES))
-    for folder in {old.folder for old in stale}:
-        _write_metadata(folder)
+    for split in SPLITS:
+        _write_metadata(folder / split)
 
 
 def _splits(outfits: list[Outfit], stored: dict[str, Stored]) -> dict[str, str]:
