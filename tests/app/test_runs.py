@@ -153,3 +153,21 @@ def test_an_unforeseen_failure_is_said_and_the_next_run_works(shopper, quick, mo
         expect(shopper.notice("try-on")).to_contain_text("The server failed to make this picture: try again")
     shopper.try_on()
     expect(shopper.notice("try-on")).to_be_hidden()
+
+
+def test_a_try_on_opens_its_tab_at_the_click_and_not_later(shopper, quick):
+    for _ in range(2):
+        shopper.tab("Compare")
+        shopper.button("Try it on").click()
+        expect(shopper.button("Another seed")).to_be_enabled()
+    held, pictures = [], quick.model.backbone.pictures
+    shopper.page.route("**/queue/join*", lambda route: held.append(route))
+    with shopper.page.expect_request("**/queue/join*"):
+        shopper.button("Try it on").click()
+    shopper.tab("Noise")
+    shopper.checks_in()
+    held[0].continue_()
+    until(lambda: shopper.checks_in() or quick.model.backbone.pictures > pictures)
+    for _ in range(2):
+        shopper.checks_in()
+    expect(shopper.button("Show the noise")).to_be_visible()

@@ -1,5 +1,6 @@
 """The page's layout, and its two calls to Gradio: start a run, and show the visit as it now is."""
 
+import json
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -88,7 +89,10 @@ class Page:
     def wire(self) -> None:
         named, shopping = self.controls.named, self.shopping
         self.controls.wire()
-        self._starts([self.go.click, named["prompt"].submit, named["seed"].submit], TRY_ON, to_tab=True)
+        tries = [self.go.click, named["prompt"].submit, named["seed"].submit]
+        # In the browser and first, since to wait for the server could undo a later choice of tab.
+        gr.on(tries, None, None, self.tabs, js=f"() => ({json.dumps(gr.update(selected=TRY_ON))})")
+        self._starts(tries, TRY_ON)
         self._starts([shopping.again.click], TRY_ON, shopping.shown_again)
         self._starts([shopping.go_all.click], TRY_ON, shopping.all_garments)
         self._starts([self.comparing.go.click], COMPARE)
@@ -106,9 +110,7 @@ class Page:
         shown = self.status.show(self._show, inputs, outputs, js=js, queue=False, trigger_mode="always_last", **PRIVATE)
         shown.success(None, self.showing, js="showing => tryon.shown(showing?.stamp)")
 
-    def _starts(
-        self, triggers: list[Any], tab: str, ask: Ask | None = None, preset: Choices | None = None, to_tab: bool = False
-    ) -> None:
+    def _starts(self, triggers: list[Any], tab: str, ask: Ask | None = None, preset: Choices | None = None) -> None:
         """The call only adds the run to the line. It is queued since only then does it carry a ZeroGPU token."""
 
         def start(click: str, *values: Any) -> None:
@@ -116,7 +118,7 @@ class Page:
             with suppress(VisitEnded), (visit := self.visits.get(key)).changing():
                 if not visit.is_latest(RUN, int(number)):
                     return
-                visit.imposed |= (preset or {}) | ({"tab": tab} if to_tab else {})
+                visit.imposed |= preset or {}
                 visit.adopt(self._choices(values, visit))
                 asked = (
                     ask(visit) if ask else {"garment": self.controls.inputs(tab, visit, visit.photos.get("garment"))}
