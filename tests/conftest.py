@@ -65,7 +65,7 @@ def flux(mini):
 
 @pytest.fixture(scope="session")
 def drawings(oracle):
-    """A person and a garment in which perception finds nobody."""
+    """A tiny drawing of a person, and one of a garment."""
     return oracle / "cases" / "top" / "person.png", oracle / "cases" / "top" / "garment.png"
 
 

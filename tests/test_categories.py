@@ -17,7 +17,7 @@ CHEST, HIPS, THIGH, SHIN = (
     np.s_[620:660, 225:255],
     np.s_[810:840, 228:248],
 )
-SKIRT = Path(__file__).with_name("pleated-skirt.jpg")  # a drawing, which `auto` takes for a top
+SKIRT = Path(__file__).with_name("pleated-skirt.jpg")  # a drawing
 HEAD = np.s_[120:200, 255:305]
 
 

@@ -168,7 +168,7 @@ def test_a_sideways_person_is_refused(model, person, garment):
 
 def test_a_person_who_is_found_but_not_upright_is_told_so(model, person, garment):
     seen = model.look(person)
-    turned = replace(seen, subject=replace(seen.subject, probs=np.rot90(seen.subject.probs)))
+    turned = replace(seen, subject=replace(seen.subject, fine_probs=np.rot90(seen.subject.fine_probs)))
     with pytest.raises(TryOnError, match="not upright"):
         model(turned, garment)
 

@@ -54,7 +54,8 @@ def training_photos(model, examples, tmp_path_factory):
             write(dressed, f"viton-hd/{split}/image/p{n}.png")
             write(read_pixels(garment), f"viton-hd/{split}/cloth/p{n}.png")
         body = np.zeros((25, 3))
-        body[BODY_25_JOINTS] = model.perception.subject(dressed).joints / (*size_of(dressed), 1)
+        body[BODY_25_JOINTS] = model.perception.full_length(dressed, model.perception.subject(dressed)).joints
+        body /= (*size_of(dressed), 1)
         keypoints[f"p{n}"] = body.tolist()
         photo = read_pixels(person)
         probs = model.perception.look(photo, Box(0, 0, *size_of(photo))).probs

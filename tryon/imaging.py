@@ -19,7 +19,8 @@ def size_of(picture: Array) -> Size:
 
 
 def resize(picture: Array, size: Size, nearest: bool = False) -> Array:
-    smooth = cv2.INTER_AREA if size[0] < picture.shape[1] else cv2.INTER_LINEAR
+    averages = size[0] < picture.shape[1] and picture[0, 0].size <= 4  # OpenCV averages no more channels
+    smooth = cv2.INTER_AREA if averages else cv2.INTER_LINEAR
     return cv2.resize(picture, size, interpolation=cv2.INTER_NEAREST_EXACT if nearest else smooth)
 
 
@@ -54,6 +55,11 @@ def signed_distance(mask: Array) -> Array:
 def largest_region(mask: Array) -> Array:
     count, regions, stats, _ = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
     return regions == 1 + stats[1:, cv2.CC_STAT_AREA].argmax() if count > 1 else mask
+
+
+def large_regions(mask: Array, share: float) -> Array:
+    """The regions of at least this share of the largest one's area."""
+    return without_specks(mask, round(share * largest_region(mask).sum()))
 
 
 def touching(mask: Array, seeds: Array) -> Array:
@@ -107,6 +113,21 @@ class Box:
     def around(cls, x: float, y: float, width: float, height: float) -> "Box":
         return cls(round(x - width / 2), round(y - height / 2), max(1, round(width)), max(1, round(height)))
 
+    @classmethod
+    def of(cls, mask: Array) -> "Box":
+        return cls(*cv2.boundingRect(mask.astype(np.uint8)))
+
+    def fitted(self, size: Size, zoom: float = 1.0) -> "Box":
+        """The smallest window shaped like `size` that holds this one, times `zoom`."""
+        scale = zoom * max(self.width / size[0], self.height / size[1])
+        return Box.around(self.left + self.width / 2, self.top + self.height / 2, scale * size[0], scale * size[1])
+
+    def outside(self, frame: "Box", size: Size) -> "Box":
+        """The inverse of `within`."""
+        x, y = frame.width / size[0], frame.height / size[1]
+        middle = frame.left + x * (self.left + self.width / 2), frame.top + y * (self.top + self.height / 2)
+        return Box.around(*middle, x * self.width, y * self.height)
+
     @property
     def size(self) -> Size:
         return self.width, self.height
@@ -126,9 +147,15 @@ class Box:
 
     def cut(self, picture: Array, size: Size, border: int = cv2.BORDER_REPLICATE) -> Array:
         """The window's content at `size`. Past the picture's edges, the edge pixels repeat."""
-        in_picture, (rows, columns) = self.overlap(size_of(picture))
-        margins = rows.start, self.height - rows.stop, columns.start, self.width - columns.stop
-        return resize(cv2.copyMakeBorder(picture[in_picture], *margins, border), size)
+        part = picture[self.overlap(size_of(picture))[0]]
+        if size_of(part) == self.size:
+            return resize(part, size)
+        # A window may be far larger than the picture, so that shrinks before it is padded.
+        padded = min(self.width, 4 * size[0]), min(self.height, 4 * size[1])
+        place = Box(max(self.left, 0), max(self.top, 0), *size_of(part)).within(self, padded)
+        left, top = min(max(place.left, 0), padded[0] - place.width), min(max(place.top, 0), padded[1] - place.height)
+        margins = top, padded[1] - top - place.height, left, padded[0] - left - place.width
+        return resize(cv2.copyMakeBorder(resize(part, place.size), *margins, border), size)
 
     def locate(self, points: Array) -> Array:
         """(..., 2) picture pixels as box coordinates, which run from -1 to 1."""

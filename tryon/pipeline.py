@@ -20,11 +20,12 @@ from tryon.backbones.protocol import Backbone, Encoded
 from tryon.compute.timer import Timer
 from tryon.errors import TryOnError
 from tryon.imaging import Array
-from tryon.instruction import CATEGORIES, build_instruction
+from tryon.instruction import build_instruction
 from tryon.io.photos import Photo, read_pixels
 from tryon.oano import OANO
 from tryon.paste import paste_back, paste_preview
 from tryon.perception import Perception
+from tryon.perception.heads import KINDS
 from tryon.request import Frame, Person, Request
 from tryon.result import Result
 from tryon.safety import SafetyFilter
@@ -207,7 +208,7 @@ class TryOn(Generic[Encoded]):
             garment=product,
             cutout=cutout,
             category=category,
-            guessed=is_auto and (cutout is None or cutout.kind not in CATEGORIES),
+            guessed=is_auto and (cutout is None or cutout.kind not in KINDS[category]),
             instruction=build_instruction(category, settings.prompt),
             guidance=self.card.guidance if settings.guidance is None else settings.guidance,
         )

@@ -12,6 +12,7 @@ import torch
 from tryon import TryOn
 from tryon.backbones import BACKBONES
 from tryon.imaging import Box, size_of
+from tryon.perception.heads import KINDS
 from tryon.request import Frame
 
 PATIENCE = 120  # seconds, after which a wait counts as a hang
@@ -80,8 +81,8 @@ def quick_model(name="lite"):
     """A garment that is mostly blue is a bottom, and any other is a top."""
 
     def cutout(pixels, category):
-        kind = "lower" if pixels[0, 0].argmax() == 2 else "upper"
-        return SimpleNamespace(kind=kind, category=kind)
+        category = "lower" if pixels[0, 0].argmax() == 2 else "upper"
+        return SimpleNamespace(kind=KINDS[category][0], category=category)
 
     perception = SimpleNamespace(device=torch.device("cpu"), subject=lambda _: None, cutout=cutout, weights="none")
     return TryOn(Painter(BACKBONES[name]), perception)

@@ -104,7 +104,9 @@ def test_files_as_people_save_them_give_the_clean_result_and_lose_their_exif(cli
 def test_another_seed_or_garment_encodes_nothing_twice(client, photos, model, examples, monkeypatch):
     client.predict(**photos, api_name="/tryon")
     encoder, passes = model.perception.encoder, []
-    monkeypatch.setattr(encoder, "model", lambda x, real=encoder.model: passes.append(x.shape[2:]) or real(x))
+    monkeypatch.setattr(
+        encoder, "model", lambda x, real=encoder.model, **kw: passes.append(x.shape[2:]) or real(x, **kw)
+    )
     client.predict(**photos, api_name="/tryon")
     client.predict(**photos, api_name="/compare")
     assert not passes

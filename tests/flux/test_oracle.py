@@ -87,6 +87,7 @@ def test_every_stage_matches(flux, case, mini):
 def test_the_picture_matches_for_the_cases_seed(case, mini, device, memory, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     model = TryOn.load("flux", device=device, dtype=torch.float32, safety_filter=False, memory=memory, **mini)
+    monkeypatch.setattr(model.perception, "subject", lambda _: None)
     result = model(*case["photos"], case["category"], steps=case["steps"], seed=case["seed"], guidance=case["guidance"])
     assert np.abs(case["png"] - result.raw).max() <= 1
     assert np.abs(np.int16(result.raw.resize(result.image.size)) - result.image).mean() < 6  # nobody, so all is taken

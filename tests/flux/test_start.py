@@ -31,7 +31,8 @@ def test_with_no_checkpoint_it_starts_from_lites_draft(flux, model, person, garm
 
 
 def test_what_lite_refuses_starts_from_the_photo(flux, drawings):
-    assert flux(*drawings, steps=6, oano=True).start == "closed-form (untrained), from the person photo"
+    _, garment = drawings
+    assert flux(garment, garment, steps=6, oano=True).start == "closed-form (untrained), from the person photo"
 
 
 def test_a_trained_checkpoint_makes_six_steps_with_oano_the_default(mini, flux, drawings, tmp_path):

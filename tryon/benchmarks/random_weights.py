@@ -25,7 +25,7 @@ from tryon.backbones.flux.text import CLIP_TOKENS, T5_TOKENS, Tokenize
 from tryon.imaging import Array, Box, size_of
 from tryon.perception import PERSON_SIZE, Perception, Subject
 from tryon.perception.encoder import PATCH, WIDTH, Encoder
-from tryon.perception.heads import Label
+from tryon.perception.heads import FineLabel
 from tryon.safety import LABEL, SafetyFilter
 
 
@@ -92,13 +92,13 @@ class RandomPerception(Perception):
         self.overview(photo)
         return self.look(photo, Box(0, 0, *size_of(photo)))
 
-    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE, joints: Array | None = None) -> Subject:
-        seen = super().look(photo, box, size, joints)
+    def look(self, photo: Array, box: Box, size: tuple[int, int] = PERSON_SIZE) -> Subject:
+        seen = super().look(photo, box, size)
         rows, columns = seen.probs.shape[:2]
-        labels = np.full((rows, columns), Label.BACKGROUND)
-        labels[rows // 5 :, columns // 4 : -columns // 4] = Label.UPPER
-        labels[rows // 20 : rows // 5, 2 * columns // 5 : -2 * columns // 5] = Label.FACE
-        return replace(seen, probs=np.eye(len(Label), dtype=np.float32)[labels])
+        labels = np.full((rows, columns), FineLabel.BACKGROUND)
+        labels[rows // 5 :, columns // 4 : -columns // 4] = FineLabel.TOP
+        labels[rows // 20 : rows // 5, 2 * columns // 5 : -2 * columns // 5] = FineLabel.FACE
+        return replace(seen, fine_probs=np.eye(len(FineLabel), dtype=np.float32)[labels])
 
 
 def _random_ids(length: int) -> Tokenize:

@@ -41,7 +41,8 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
             options.add_backbone_options(parser)
             parser.add_argument("--checkpointing", action=BooleanOptionalAction, help="default: the backbone's own")
 
-    targets.choices["lite"].add_argument("--weights", type=Path, help="start from these weights")
+    for name in ("perception", "lite"):
+        targets.choices[name].add_argument("--weights", type=Path, help="start from these weights")
     parser = targets.choices["idt"]
     parser.add_argument("--rank", type=positive, default=16, help="of a new LoRA, which is what no --adapter means")
     parser.add_argument(
@@ -74,7 +75,7 @@ def _job(args: Namespace) -> "Job":
     from tryon.training import recipes
 
     if args.target == "perception":
-        return recipes.perception(args.data)
+        return recipes.perception(args.data, args.weights, args.out)
     if args.target == "lite":
         return recipes.lite(args.data, args.weights)
     adapting = args.data, args.out / "cases", args.model, options.training_options(args), args.checkpointing

@@ -3,8 +3,9 @@
 import json
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -13,22 +14,17 @@ from tryon.datasets.catalogues import outfits_of
 from tryon.errors import TryOnError
 from tryon.imaging import Array
 from tryon.io.photos import photos_in
-from tryon.perception.heads import Label
 
-STREET_LABELS = {
-    Label.BACKGROUND: "null",
-    Label.HAIR: "hair",
-    Label.UPPER: "blazer blouse bodysuit bra cape cardigan coat hoodie intimate jacket jumper scarf shirt suit "
-    "sweater sweatshirt swimwear t-shirt tie top vest",
-    Label.LOWER: "belt jeans leggings panties pants shorts skirt stockings tights",
-    Label.DRESS: "dress romper",
-    Label.ACCESSORY: "bag boots clogs earrings flats glasses gloves hat heels loafers pumps purse sandals shoes "
-    "sneakers socks sunglasses wallet wedges",
-    Label.SKIN: "skin bracelet ring watch",
-}
-UNKNOWN = 255
-HOME_KINDS = {"pants": "lower", "shorts": "lower", "skirt": "lower", "dress": "dress", "hat": "other", "shoes": "other"}
-BODY_25_JOINTS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12]
+CATEGORIES = {"dress": "dress", "hat": "other", "shoes": "other"} | dict.fromkeys(
+    ("pants", "trousers", "shorts", "skirt"), "lower"
+)
+BODY_25_JOINTS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 10, 11, 13, 14]
+
+
+@cache
+def notes(path: Path) -> dict[str, Any]:
+    """A file beside a folder of photos, with an entry for each name. It may be absent."""
+    return json.loads(path.read_text()) if path.exists() else {}
 
 
 def held_out(path: Path, one_in: int = 10) -> bool:
@@ -57,21 +53,31 @@ class Sources:
     def labelled_street(self) -> list[Path]:
         return [path for path in self.street() if self._label_path(path).exists()]
 
-    def street_labels(self, photo: Path) -> Array:
-        """(H, W) values of Label, or UNKNOWN."""
-        ours = {name: label for label, group in STREET_LABELS.items() for name in group.split()}
-        return np.array([ours.get(name, UNKNOWN) for name in self._classes], np.uint8)[self._label_map(photo)]
+    def street_classes(self, photo: Path) -> dict[str, Array]:
+        """The mask of each class that the photo's label map has."""
+        labels = self._label_map(photo)
+        return {self._classes[index]: labels == index for index in np.unique(labels)}
 
     def street_tags(self, photo: Path) -> set[str]:
         """The names of what the person wears."""
         if self._label_path(photo).exists():
             return {self._classes[index] for index in np.unique(self._label_map(photo))}
-        return set(self._tags.get(photo.stem, []))
+        return set(notes(self.root / "street" / "tags.json").get(photo.stem, []))
+
+    def people(self) -> list[Path]:
+        return self._share(photos_in(self.root / "people" / "image"))
+
+    def catalogue(self) -> list[tuple[Path, str]]:
+        """Shop photos, each with its product's category or "close-up". Their licence keeps them out of training."""
+        folder = self.root / "catalogue"
+        kinds, close_ups = notes(folder / "kinds.json"), notes(folder / "closeups.json")
+        photos = [path for shop in sorted(folder.glob("*/")) for path in photos_in(shop) if path.stem in kinds]
+        return [(p, "close-up" if p.stem in close_ups else CATEGORIES.get(kinds[p.stem], "upper")) for p in photos]
 
     def home(self) -> list[tuple[Path, str]]:
         """Garments photographed at home, each with its kind."""
         folders = sorted((self.root / "home-garments").glob("*/"))
-        return [(path, HOME_KINDS.get(f.name, "upper")) for f in folders for path in self._share(photos_in(f))]
+        return [(path, CATEGORIES.get(f.name, "upper")) for f in folders for path in self._share(photos_in(f))]
 
     def body_25(self, photo: Path, size: tuple[int, int]) -> Array:
         """(25, 3): x and y in pixels, and confidence."""
@@ -86,11 +92,6 @@ class Sources:
     @cached_property
     def _classes(self) -> list[str]:
         return json.loads((self.root / "street" / "classes.json").read_text())
-
-    @cached_property
-    def _tags(self) -> dict[str, list[str]]:
-        path = self.root / "street" / "tags.json"
-        return json.loads(path.read_text()) if path.exists() else {}
 
     def _label_map(self, photo: Path) -> Array:
         with Image.open(self._label_path(photo)) as labels:

@@ -18,7 +18,7 @@ from tryon.io.storage import check_own, delete
 from tryon.perception import Perception
 
 KIND = "training set"
-READ = ("viton-hd/train", "viton-hd/keypoints.json", "street", "home-garments")  # within the folder of photos
+READ = ("viton-hd/train", "viton-hd/keypoints.json", "street", "people", "home-garments")  # within the folder of photos
 Origin = dict[str, str]
 Table = dict[str, Tensor]
 Row = Mapping[str, Array | Tensor]

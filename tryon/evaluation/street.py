@@ -7,12 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from tryon.compute import processes
+from tryon.datasets.person_labels import grouped, street_targets
 from tryon.datasets.sources import Sources
 from tryon.errors import TryOnError
 from tryon.evaluation.measures import ghost, moved, spill
 from tryon.imaging import Array, Box, resize, shrink, size_of
-from tryon.instruction import CATEGORIES
-from tryon.io.photos import read_pixels
 from tryon.io.sheets import save_sheets
 from tryon.perception.heads import WORN, Label
 from tryon.pipeline import TryOn
@@ -37,26 +36,12 @@ def evaluate(model: TryOn, sources: Sources, folder: Path, limit: int | None = N
     return scores
 
 
-def categories(model: TryOn, sources: Sources, limit: int | None = None) -> dict[str, float]:
-    """How often `auto` reads a garment's category, and how often it knows shoes and hats for neither."""
-    garments = [(cloth, "upper") for _, cloth in sources.pairs()[:limit]] + sources.home()[:limit]
-
-    def judged(garment: tuple[Path, str]) -> tuple[bool, bool]:
-        cutout = model.perception.cutout(read_pixels(garment[0], "garment"))
-        return garment[1] in CATEGORIES, (cutout.kind if cutout else "other") == garment[1]
-
-    done = processes.each(garments, judged, "categories", lambda garment: garment[0].name)
-    right = {wearable: [hit for kind, hit in done if kind == wearable] for wearable in (True, False)}
-    names = {True: "auto category", False: "auto refuses shoes and hats"}
-    return {names[wearable]: float(np.mean(hits)) for wearable, hits in right.items() if hits}
-
-
 def _dressed(
     model: TryOn, sources: Sources, category: str, case: tuple[Path, Path, int]
 ) -> tuple[list[bool], list[Array]] | None:
     """The checks and the pictures. None if there is nothing to replace, as under a dress or a long coat."""
     person, garment, seed = case
-    labels = sources.street_labels(person)
+    labels = grouped(street_targets(sources.street_classes(person)))
     if np.isin(labels, WORN[category]).sum() < 0.05 * (labels != Label.BACKGROUND).sum():
         return None
     try:

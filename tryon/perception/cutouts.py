@@ -1,15 +1,28 @@
 """A garment, cut out of its photo."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from torch import Tensor
 
-from tryon.imaging import Array, Box, blur, largest_region, mix, resize, size_of
-from tryon.perception.heads import GARMENT_SIZE, WORN, Label
-from tryon.perception.outlines import sharpened
+from tryon.imaging import Array, Box, large_regions, mix, resize, size_of, thumbnail
+from tryon.perception.heads import FINE_LABELS, GARMENT_SIZE, WORN, FineLabel, Kind, Label
 
 BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
+MATTE_SIDE = 768  # at most
+PIECE = 0.15  # of the largest piece's area: anything smaller is not part of the garment
+
+
+class Matte(NamedTuple):
+    box: Box  # a square window around the garment
+    alpha: Array  # in 0..1, over the window
+
+    def on_grey(self, photo: Array) -> Array:
+        """(224, 224, 3) bytes."""
+        pixels = mix(np.asarray(BACKDROP), self.box.cut(photo, GARMENT_SIZE), resize(self.alpha, GARMENT_SIZE))
+        return pixels.round().astype(np.uint8)
 
 
 @dataclass(frozen=True)
@@ -17,35 +30,46 @@ class Cutout:
     """A garment, in a square window around it."""
 
     box: Box
+    matte: Array  # in 0..1, at the photo's own resolution up to MATTE_SIDE
     pixels: Array  # (224, 224, 3) bytes: the garment on BACKDROP
-    alpha: Array  # (224, 224) in 0..1
-    kind: str  # one of KINDS
-    category: str  # the likeliest kind that can be worn
+    features: Tensor  # (384, 16, 16), of those pixels
+    parts: Array  # (224, 224) values of Part, which mean nothing off the garment
+    kind: Kind
+    category: str  # the likeliest that can be worn
+    worn: bool  # by someone, in its photo
+
+    @property
+    def alpha(self) -> Array:
+        """(224, 224) in 0..1"""
+        return resize(self.matte, GARMENT_SIZE)
 
 
-def cut_out(photo: Array, window: Box, scores: Array, kind: str, category: str) -> Cutout | None:
-    """`scores` cover the `window`, and are positive on the garment."""
-    scale = max(1, window.height / 512)
-    size = max(1, round(window.width / scale)), max(1, round(window.height / scale))
+def matte_of(probs: Array, window: Box, photo: Array) -> Matte | None:
+    """`probs` of the garment cover the `window`. None if hardly anything stands out."""
+    scale = min(1, MATTE_SIDE / max(window.size))
+    size = max(1, round(window.width * scale)), max(1, round(window.height * scale))
     in_photo = np.zeros(size[::-1], bool)
     in_photo[Box(0, 0, *size_of(photo)).within(window, size).overlap(size)[0]] = True
-    mask = largest_region((resize(scores, size) > 0) & in_photo)
+    probs = resize(probs, size) * in_photo
+    mask = large_regions(probs > 0.5, PIECE)
     if mask.sum() < max(1, 0.01 * in_photo.sum()):
         return None
-    x, y, w, h = cv2.boundingRect(mask.astype(np.uint8))
-    small = Box.around(x + w / 2, y + h / 2, 1.08 * max(w, h), 1.08 * max(w, h))
-    alpha = small.cut(mask.astype(np.float32), GARMENT_SIZE, cv2.BORDER_CONSTANT)
-    side = round(small.width * scale)
-    box = Box(window.left + round(small.left * scale), window.top + round(small.top * scale), side, side)
-    pixels = mix(np.asarray(BACKDROP), box.cut(photo, GARMENT_SIZE), alpha).round().astype(np.uint8)
-    return Cutout(box, pixels, alpha, kind, category)
+    alpha = (3 * probs - 1).clip(0, 1) * cv2.dilate(mask.view(np.uint8), np.ones((5, 5), np.uint8))
+    box = Box.of(mask).fitted(GARMENT_SIZE, 1.08)
+    alpha = thumbnail(box.cut(alpha, box.size, cv2.BORDER_CONSTANT), MATTE_SIDE)
+    return Matte(box.outside(window, size).fitted(GARMENT_SIZE), alpha)
 
 
 def worn_category(probs: Array) -> str:
-    """A dress if the person wears one, else their top."""
-    areas = probs.sum((0, 1))
-    return "dress" if areas[Label.DRESS] > areas[Label.UPPER] + areas[Label.LOWER] else "upper"
+    """A dress if the person wears one. Else their top, unless the photo leaves out the face to show the bottom."""
+    areas = np.bincount(probs.argmax(-1).ravel(), minlength=len(Label))
+    if areas[Label.DRESS] > areas[Label.UPPER] + areas[Label.LOWER]:
+        return "dress"
+    faceless = areas[Label.FACE] < 0.005 * areas[Label.HAIR :].sum()
+    return "lower" if faceless and areas[Label.LOWER] > areas[Label.UPPER] else "upper"
 
 
-def worn_scores(probs: Array, pixels: Array, category: str) -> Array:
-    return blur(sharpened(probs, pixels)[WORN[category]].sum(0), 0.8) - 0.5
+def worn_probs(fine_probs: Array, category: str) -> Array:
+    """Socks and tights are not part of what is on sale."""
+    labels = [fine for label in WORN[category] for fine in FINE_LABELS[label] if fine != FineLabel.LEGWEAR]
+    return fine_probs[..., labels].sum(-1)

@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from einops import rearrange
 from torch import Tensor
+from torch.nn import functional as F
 from transformers import Dinov2Model
 
 from tryon.imaging import Array
@@ -12,6 +13,7 @@ from tryon.io.hub import model_folder
 NAME = "facebook/dinov2-small"
 PATCH = 14
 WIDTH = 384
+EARLIER = (8, 4)
 MEAN, DEVIATION = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 57.1, 57.4], np.float32)
 
 
@@ -27,10 +29,14 @@ class Encoder:
         return cls(Dinov2Model.from_pretrained(model_folder(NAME), **options), device)
 
     def __call__(self, picture: Array) -> tuple[Tensor, Tensor]:
-        """An (H, W, 3) byte picture gives patch features (384, H/14, W/14) and the class token (384,)."""
-        pixels = torch.from_numpy((picture - MEAN) / DEVIATION).to(self.device, self.dtype)
-        tokens = self.model(rearrange(pixels, "h w c -> 1 c h w")).last_hidden_state[0].float()
-        return rearrange(tokens[1:], "(h w) c -> c h w", h=len(picture) // PATCH), tokens[0]
+        """An (H, W, 3) byte picture gives patch features (3 * 384, H/14, W/14) and the class token (384,).
+
+        The first 384 channels are the last layer's. The others are those of EARLIER layers, which know edges better.
+        """
+        output = self.model(normalised(picture).to(self.device, self.dtype), output_hidden_states=True)
+        earlier = [F.layer_norm(output.hidden_states[layer], (WIDTH,)) for layer in EARLIER]
+        tokens = torch.cat([output.last_hidden_state, *earlier], -1)[0].float()
+        return rearrange(tokens[1:], "(h w) c -> c h w", h=len(picture) // PATCH), tokens[0, :WIDTH]
 
 
 def stored_features(features: Tensor) -> Tensor:
@@ -40,3 +46,8 @@ def stored_features(features: Tensor) -> Tensor:
 
 def loaded_features(features: Tensor) -> Tensor:
     return features.permute(0, 3, 1, 2).float()
+
+
+def normalised(picture: Array) -> Tensor:
+    """(H, W, 3) bytes as (1, 3, H, W), by ImageNet's mean and deviation."""
+    return rearrange(torch.from_numpy((picture - MEAN) / DEVIATION), "h w c -> 1 c h w")

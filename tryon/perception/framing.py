@@ -1,58 +1,38 @@
 """From the heads' joints to the windows in which the built-in model sees a person."""
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from tryon.compute.layers import grid
-from tryon.imaging import Array, Box, grow, largest_region, resize, size_of
-from tryon.perception.heads import ARMS, Joint, Label, joint_log_probs
+from tryon.imaging import Array, Box, Size
+from tryon.perception.heads import ARMS, Joint, joint_log_probs
 
 SEEN = 0.25  # the confidence from which a joint counts as found
 SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance, in torso lengths
-NECK_REACH = 1.7  # the neck and shoulders lie at most this many face sizes below the chin
+LONG, MAX_TILES = 2.2, 16  # a photo this many times as long as it is broad is also searched in tiles
 
 
-def find_joints(logits: Tensor, labels: Array) -> Array:
-    """(J, h, w) logits and the labels' (H, W, L) probabilities give (J, 3): x and y in -1..1, and confidence.
-
-    The joints were learnt on tops alone, so a long dress can pass for a torso of its own. The face rules that out.
-    """
-    body = grow(largest_region(resize(labels[..., Label.BACKGROUND], (logits.shape[2], logits.shape[1])) < 0.6), 2)
-    allowed, face = (
-        np.repeat(body[None], len(Joint), 0),
-        _face(labels, resize(body.view(np.uint8), size_of(labels)) > 0),
-    )
-    if face:
-        x, chin, size = face
-        below = ((np.arange(len(body)) + 0.5) / len(body) * len(labels) - chin)[:, None] / size
-        allowed[[Joint.NOSE, Joint.NECK, Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER]] &= below < NECK_REACH
-        allowed[Joint.PELVIS :] &= below > NECK_REACH
-    joints = _peaks(logits.masked_fill(~torch.from_numpy(allowed).to(logits.device), -30))
-    if face and joints[Joint.NECK, 2] <= SEEN < joints[Joint.NOSE, 2] and chin + size < len(labels):
-        joints[Joint.NECK] = *(np.divide((x, chin + 0.6 * size), size_of(labels)) * 2 - 1), 2 * SEEN
-    return joints
+def search_windows(size: Size) -> list[Box]:
+    """The whole photo, and for a panorama or a long screenshot, tiles that overlap by half."""
+    whole, broad, long = Box(0, 0, *size), min(size), max(size)
+    if long <= LONG * broad:
+        return [whole]
+    count = min(MAX_TILES, round(1.5 * long / broad))
+    step = long // (count + 1)
+    tiles = [(n * step, 2 * step) for n in range(count)]
+    return [whole, *(Box(at, 0, n, broad) if size[0] == long else Box(0, at, broad, n) for at, n in tiles)]
 
 
-def _face(labels: Array, body: Array) -> tuple[float, float, float] | None:
-    """The x and the chin's y of the highest face on the body, and the side of a square as large."""
-    mask = (labels[..., Label.FACE] > 0.5) & body
-    _, _, stats, middles = cv2.connectedComponentsWithStats(mask.astype(np.uint8))
-    faces = [n for n in range(1, len(stats)) if stats[n, cv2.CC_STAT_AREA] > max(20, 0.2 * mask.sum())]
-    if not faces:
-        return None
-    n = min(faces, key=lambda n: stats[n, cv2.CC_STAT_TOP])
-    _, top, width, height, _ = stats[n].tolist()
-    return float(middles[n, 0]), top + height, max(width, (width * height) ** 0.5)
-
-
-def _peaks(logits: Tensor) -> Array:
+def find_joints(logits: Tensor, box: Box) -> Array:
+    """(J, h, w) logits over the box give (J, 3): x and y in the photo's pixels, and confidence."""
     probs = joint_log_probs(logits[None])[0, :, :-1].exp()
     places = grid(logits.shape[1], logits.shape[2], logits.device).flatten(0, 1)
     cells = places * places.new_tensor(logits.shape[:0:-1]) / 2
     near = probs * (torch.cdist(cells[probs.argmax(1)], cells) < 2.5) + 1e-20
-    return torch.cat([near @ places / near.sum(1, keepdim=True), near.sum(1, keepdim=True)], 1).cpu().numpy()
+    joints = torch.cat([near @ places / near.sum(1, keepdim=True), near.sum(1, keepdim=True)], 1).cpu().numpy()
+    joints[:, :2] = (joints[:, :2] + 1) / 2 * box.size + (box.left, box.top)
+    return joints
 
 
 def torso_length(joints: Array) -> float:

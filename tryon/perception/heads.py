@@ -6,16 +6,43 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.compute.layers import Residual, scaled
+from tryon.compute.layers import Residual, zeroed
 from tryon.perception.encoder import WIDTH
+from tryon.perception.segmenter import Segmenter, Shape
 
 PERSON_SIZE = (252, 336)
 FULL_LENGTH_SIZE = (238, 476)
 GARMENT_SIZE = (224, 224)
-KINDS = ("upper", "lower", "dress", "other")
+GARMENT_PIXELS = (384, 384)  # the garment head reads edges from a larger picture than DINOv2 is given
+SHAPES = {
+    "person": Shape(layers=3, width=192, blocks=2, middle=64, cells=4),
+    "garment": Shape(layers=3, width=128, blocks=1, middle=48, cells=6),
+}
+
+
+class FineLabel(IntEnum):
+    """What the person head tells apart. Those from TORSO on are skin."""
+
+    BACKGROUND = 0
+    HAIR = 1
+    OUTER = 2
+    TOP = 3
+    BOTTOM = 4
+    DRESS = 5
+    LEGWEAR = 6
+    SHOES = 7
+    CARRIED = 8
+    ACCESSORY = 9  # hats, glasses and jewellery
+    TORSO = 10  # with the neck
+    FACE = 11
+    HAND = 12
+    ARM = 13
+    LEG = 14
 
 
 class Label(IntEnum):
+    """Groups of fine labels, by what a try-on does with them. Those from SKIN on are skin."""
+
     BACKGROUND = 0
     HAIR = 1
     UPPER = 2
@@ -27,6 +54,17 @@ class Label(IntEnum):
     HAND = 8
 
 
+FINE_LABELS = {
+    Label.BACKGROUND: [FineLabel.BACKGROUND],
+    Label.HAIR: [FineLabel.HAIR],
+    Label.UPPER: [FineLabel.TOP, FineLabel.OUTER],
+    Label.LOWER: [FineLabel.BOTTOM, FineLabel.LEGWEAR],
+    Label.DRESS: [FineLabel.DRESS],
+    Label.ACCESSORY: [FineLabel.ACCESSORY, FineLabel.SHOES, FineLabel.CARRIED],
+    Label.SKIN: [FineLabel.TORSO, FineLabel.ARM, FineLabel.LEG],
+    Label.FACE: [FineLabel.FACE],
+    Label.HAND: [FineLabel.HAND],
+}
 CLOTHES = [Label.UPPER, Label.LOWER, Label.DRESS]
 # The labels that a garment of each category covers.
 WORN = {"upper": [Label.UPPER, Label.DRESS], "lower": [Label.LOWER], "dress": CLOTHES}
@@ -46,69 +84,94 @@ class Joint(IntEnum):
     PELVIS = 8
     LEFT_HIP = 9
     RIGHT_HIP = 10
+    LEFT_KNEE = 11
+    LEFT_ANKLE = 12
+    RIGHT_KNEE = 13
+    RIGHT_ANKLE = 14
 
 
-MIRRORED_JOINTS = [0, 1, 5, 6, 7, 2, 3, 4, 8, 10, 9]
+MIRRORED_JOINTS = [0, 1, 5, 6, 7, 2, 3, 4, 8, 10, 9, 13, 14, 11, 12]
 ARMS = ([2, 3, 4], [5, 6, 7])
+LEGS = ([9, 11, 12], [10, 13, 14])
 
 
-class Segmenter(nn.Module):
-    """Patch features say what is there, and the picture's pixels say where it ends."""
+class Kind(IntEnum):
+    """What a garment photo shows."""
 
-    def __init__(self, classes: int, width: int) -> None:
-        super().__init__()
-        self.coarse = nn.Sequential(nn.Dropout2d(0.1), nn.Conv2d(WIDTH, width, 1), Residual(width), Residual(width))
-        self.up = nn.Sequential(nn.Conv2d(width, 4 * 48, 1), nn.PixelShuffle(2), Residual(48))
-        self.narrow = nn.Conv2d(48, 32, 1)
-        self.edges = nn.Sequential(nn.Conv2d(3, 32, 6, stride=4, padding=1), nn.SiLU(), nn.Conv2d(32, 32, 1))
-        self.fine = nn.Sequential(Residual(32), Residual(32), nn.Conv2d(32, 4 * classes, 1), nn.PixelShuffle(2))
-        self.guess = nn.Conv2d(48, classes, 1)
+    TOP = 0
+    OUTER = 1
+    LEGGED = 2  # trousers or shorts
+    SKIRT = 3
+    DRESS = 4  # or a two-piece set
+    OTHER = 5  # such as shoes or a hat
+    WORN = 6  # a dressed person, or part of one
+    CLOSE_UP = 7
 
-    def forward(self, features: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, 384, h, w) and (B, 3, H, W) give logits (B, classes, 8h, 8w) and features (B, 48, 2h, 2w)."""
-        h, w = features.shape[-2:]
-        middle = self.up(self.coarse(features / 2))
-        edges = self.edges(3 * scaled(pixels, (16 * h, 16 * w)))
-        detail = self.fine(scaled(self.narrow(middle), (4 * h, 4 * w)) + edges)
-        return (scaled(self.guess(middle), (8 * h, 8 * w)) + detail).float(), middle
+
+KINDS = {"upper": [Kind.TOP, Kind.OUTER], "lower": [Kind.LEGGED, Kind.SKIRT], "dress": [Kind.DRESS]}
+
+
+class Part(IntEnum):
+    """Of a garment, in its photo. A limb is a sleeve or a trouser leg, on the picture's left or right."""
+
+    BODY = 0
+    LEFT_LIMB = 1
+    RIGHT_LIMB = 2
+    HOOD = 3
+    INSIDE = 4  # what a wearer would hide, such as the back of the neck
 
 
 class PersonHead(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.segmenter = Segmenter(len(Label) + 1, 96)
-        self.joints = nn.Sequential(Residual(48), nn.Conv2d(48, len(Joint), 1))
+        self.segmenter = Segmenter(len(FineLabel) + 1, shape)
+        self.joints = nn.Sequential(Residual(shape["middle"]), nn.Conv2d(shape["middle"], len(Joint), 1))
+        self.seated = _probe(1)
 
-    def forward(self, features: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits of the labels up to SKIN, of which skin it is (SKIN, FACE, HAND), and of each joint's place."""
-        logits, middle = self.segmenter(features, pixels)
-        return logits[:, : Label.FACE], logits[:, Label.FACE :], self.joints(middle).float()
+    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits for `label_log_probs`, for `joint_log_probs`, and (B,) that the person is seated."""
+        logits, _, middle = self.segmenter(features, pixels)
+        return logits, self.joints(middle).float(), self.seated(_pooled(features, cls_token))[:, 0].float()
 
 
 class GarmentHead(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shape: Shape) -> None:
         super().__init__()
-        self.segmenter = Segmenter(1, 48)
-        self.kind = nn.Sequential(nn.Dropout(0.3), nn.Linear(2 * WIDTH, len(KINDS)))
+        self.segmenter = Segmenter(1 + len(Part), shape)
+        self.kind = _probe(len(Kind))
+        self.outline = zeroed(nn.Linear(shape["width"], len(Kind)))
 
     def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of the cut-out (B, 8h, 8w) and of KINDS."""
-        kind = self.kind(torch.cat([cls_token, features.mean((2, 3))], 1) / 4)
-        return self.segmenter(features, pixels)[0][:, 0], kind.float()
+        """Logits of the matte and then each Part (B, 6, H, W), and of each Kind."""
+        logits, coarse, _ = self.segmenter(features, pixels)
+        return logits, (self.kind(_pooled(features, cls_token)) + self.outline(coarse.mean((2, 3)))).float()
 
 
 class Heads(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, shapes: dict[str, Shape] = SHAPES) -> None:
         super().__init__()
-        self.person, self.garment = PersonHead(), GarmentHead()
+        self.shapes, self.person, self.garment = shapes, PersonHead(shapes["person"]), GarmentHead(shapes["garment"])
 
 
-def label_probs(labels: Tensor, skin: Tensor) -> Tensor:
-    """(B, len(Label), H, W) probabilities from the person head's two sets of logits."""
-    probs = labels.softmax(1)
-    return torch.cat([probs[:, : Label.SKIN], probs[:, Label.SKIN :] * skin.softmax(1)], 1)
+def label_log_probs(logits: Tensor) -> Tensor:
+    """(B, len(FineLabel), ...) from the person head's logits, which first say what is skin and then which skin."""
+    labels, skin = logits[:, : FineLabel.TORSO + 1].log_softmax(1), logits[:, FineLabel.TORSO + 1 :].log_softmax(1)
+    return torch.cat([labels[:, :-1], labels[:, -1:] + skin], 1)
+
+
+def part_log_probs(logits: Tensor) -> Tensor:
+    """(B, 1 + len(Part), ...) from the garment head's logits: the backdrop, and then each Part."""
+    return torch.cat([F.logsigmoid(-logits[:, :1]), F.logsigmoid(logits[:, :1]) + logits[:, 1:].log_softmax(1)], 1)
 
 
 def joint_log_probs(joints: Tensor) -> Tensor:
-    """(B, J, h * w + 1) log-probabilities of each place; the last place means "not in the picture"."""
+    """(B, J, h * w + 1) for each place; the last place means "not in the picture"."""
     return F.pad(joints.flatten(2), (0, 1), value=5.0).log_softmax(-1)
+
+
+def _probe(outputs: int) -> nn.Module:
+    return nn.Sequential(nn.Dropout(0.3), nn.Linear(2 * WIDTH, outputs))
+
+
+def _pooled(features: Tensor, cls_token: Tensor) -> Tensor:
+    return torch.cat([cls_token, features[:, :WIDTH].mean((2, 3))], 1) / 4

@@ -11,7 +11,7 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from PIL import Image
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
@@ -42,6 +42,10 @@ class Objective(nn.Module, ABC):
     @abstractmethod
     def export(self, model: nn.Module, path: Path) -> None:
         """Write the weights that users load."""
+
+    def migrated(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        """A stored training state, in the model's present layout."""
+        return state
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ def train(objective: Objective, plan: Plan, folder: Path, inputs: Mapping[str, o
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
     both = nn.ModuleDict({"model": model, "average": average})
     optimisers = optimisers_for(model)
-    start = _resume(run, both, optimisers) if run.state.exists() else 0
+    start = _resume(run, objective, both, optimisers) if run.state.exists() else 0
     accelerator.wait_for_everyone()
 
     def save(step: int) -> None:
@@ -139,8 +143,9 @@ def _fastest_attention(device: torch.device) -> AbstractContextManager[object]:
     return sdpa_kernel(SDPBackend.MATH)
 
 
-def _resume(run: Run, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
+def _resume(run: Run, objective: Objective, modules: nn.Module, optimisers: list[torch.optim.Optimizer]) -> int:
     tensors, step = run.resumed()
+    tensors = objective.migrated(tensors)
     if any(name not in tensors or tensors[name].shape != own.shape for name, own in modules.state_dict().items()):
         raise TryOnError(
             f"{run.state} is the state of a run with another model or shape: choose another output folder."

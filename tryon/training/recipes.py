@@ -16,6 +16,8 @@ from tryon.io.checkpoints import kind_of
 from tryon.io.fingerprints import fingerprint, of_files, of_values
 from tryon.io.storage import check_no_input
 from tryon.oano import OANO
+from tryon.perception.heads import Heads
+from tryon.perception.weights import load_heads
 from tryon.training import cases, loop, noise_pairs
 from tryon.training.cases import BatchSource
 from tryon.training.idt import IDTObjective
@@ -25,10 +27,11 @@ from tryon.training.lite.objective import LiteObjective
 from tryon.training.loop import Objective, Plan
 from tryon.training.oano import OANOObjective
 from tryon.training.perception import data as perception_data
+from tryon.training.perception.migration import shapes_of_run
 from tryon.training.perception.objective import PerceptionObjective
 
 # A LoRA's recipe is its backbone's.
-PERCEPTION = Recipe(4400, 12, 2e-3)
+PERCEPTION = Recipe(4800, 16, 2.5e-3)
 LITE = Recipe(17_500, 16, 1.2e-3)
 LITE_FROM_WEIGHTS = replace(LITE, steps=4400)
 OANO_THROUGH_SAMPLER = Recipe(700, 4, 2e-3)
@@ -61,9 +64,15 @@ class Job:
         return loop.train(self.objective(), plan, folder, self.inputs)
 
 
-def perception(data: Path) -> Job:
-    inputs: Inputs = {"data": _fingerprint_of_set(data)}
-    return Job("perception", lambda: PerceptionObjective(perception_data.read(data)), PERCEPTION, inputs)
+def perception(data: Path, weights: Path | None, folder: Path) -> Job:
+    """`folder` is the run's."""
+    inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
+
+    def objective() -> Objective:
+        heads = load_heads(weights) if weights else Heads(shapes_of_run(folder))
+        return PerceptionObjective(perception_data.read(data), heads)
+
+    return Job("perception", objective, PERCEPTION, inputs, (weights,))
 
 
 def lite(data: Path, weights: Path | None) -> Job:

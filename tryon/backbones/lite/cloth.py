@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tryon.imaging import Array, blur, grow, largest_region, mix, resize, shrink, spread
+from tryon.imaging import Array, blur, grow, mix, resize, shrink, spread
 from tryon.perception import Cutout
 
 
@@ -25,7 +25,7 @@ def continued_cloth(garment: Array, cutout: Cutout, side: int) -> Array:
     """The garment's window at side x side, with its pattern mirrored and then faded out past the outline."""
     pixels = cutout.box.cut(garment, (side, side))
     small, mask = resize(pixels, cutout.alpha.shape), cutout.alpha > 0.5
-    inside = shrink(_without_backdrop(mask, small), 1.5)
+    inside = shrink(mask, 1.5)
     inside = inside if inside.any() else mask
     smooth = resize(spread(small, shrink(inside, 1)), (side, side))
     alpha = (2 * resize(blur(inside, 0.6), (side, side)) - 1).clip(0, 1)
@@ -55,20 +55,3 @@ def straps(cutout: Cutout) -> Array:
             ends = [(round(16 * line(row)), 16 * int(row)) for row in (y - 25, y + height + 20)]
             cv2.line(found, *ends, (255,), max(1, int(0.6 * area / height)), cv2.LINE_AA, 4)
     return found / np.float32(255)
-
-
-def _without_backdrop(mask: Array, pixels: Array) -> Array:
-    """Follow a flat backdrop into the gaps that the cut-out is too coarse for, such as under the arms."""
-    outside = pixels[grow(mask, 6) & ~mask]
-    if not len(outside):
-        return mask
-    contrast = np.abs(pixels - np.median(outside, 0)).max(-1)
-    if (contrast[shrink(mask, 4)] <= 5).sum() > 0.05 * mask.sum():  # the garment is that colour too
-        return mask
-    sides = np.abs(np.linspace(-1, 1, len(mask))) > 0.3  # the middle may hold a print of that colour
-    _, regions = cv2.connectedComponents((((contrast <= 5) | ~mask) & sides).astype(np.uint8), connectivity=4)
-    mask = mask & ~np.isin(regions, np.unique(regions[largest_region(~mask) & sides]))
-    # A narrow gap goes on upward, too thin to reach the backdrop's full colour.
-    narrow = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((1, 9), np.uint8)) & ~mask
-    above = cv2.dilate(narrow, np.ones((24, 7), np.uint8), anchor=(3, 4)) > 0
-    return mask & ~(above & sides & (contrast < 0.6 * np.median(contrast[mask]))) if mask.any() else mask

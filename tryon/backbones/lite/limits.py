@@ -1,9 +1,10 @@
 """What the built-in model cannot dress, each with a sentence that says so."""
 
 from tryon.errors import TryOnError
+from tryon.imaging import Array
 from tryon.perception import Cutout, Subject
 from tryon.perception.framing import torso_length
-from tryon.perception.heads import Joint
+from tryon.perception.heads import Joint, Kind
 from tryon.request import Request
 
 PLURALS = {"upper": "tops", "lower": "trousers, shorts and skirts", "dress": "dresses"}
@@ -15,9 +16,19 @@ NEEDED = {
 }
 
 
-def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
+def accepted(request: Request, categories: list[str]) -> Cutout:
     """`categories` are those on which the weights were trained."""
     subject, cutout = request.person.subject, request.cutout
+    if subject is None and cutout and cutout.worn:
+        raise TryOnError(
+            "No person was found in the person photo, but the garment photo shows one: "
+            "swap the two photos, or use a person photo that shows the head and upper body.",
+            "person",
+        )
+    if cutout and cutout.kind == Kind.CLOSE_UP:
+        raise TryOnError(
+            "The garment photo is a close-up of a detail: use one that shows the whole garment.", "garment"
+        )
     if request.guessed:
         raise TryOnError(
             "The garment photo does not seem to show a top, trousers, shorts, a skirt or a dress, and shoes, hats and "
@@ -32,6 +43,11 @@ def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
         raise TryOnError(
             "The person in the person photo is not upright: turn the photo, or use a standing one.", "person"
         )
+    if subject.faces_away:
+        raise TryOnError(
+            "The person is seen from behind, or their face is hidden: use a photo in which they face the camera.",
+            "person",
+        )
     if cutout is None:
         raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.", "garment")
     if request.category not in categories:
@@ -39,10 +55,18 @@ def accepted(request: Request, categories: list[str]) -> tuple[Subject, Cutout]:
         raise TryOnError(
             f"These weights dress only {known}, not {PLURALS[request.category]}: use another garment.", "garment"
         )
-    reach, part = NEEDED[request.category]
-    if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(request.person.pixels):
+    _check_pose(subject, request.person.pixels, request.category)
+    return cutout
+
+
+def _check_pose(subject: Subject, photo: Array, category: str) -> None:
+    if category != "upper" and subject.is_seated:
         raise TryOnError(
-            f"For {PLURALS[request.category]}, the person photo must show the {part}: use one that shows more.",
+            f"The person is seated, and {PLURALS[category]} are drawn only on straight legs: use a standing photo.",
             "person",
         )
-    return subject, cutout
+    reach, part = NEEDED[category]
+    if subject.joints[Joint.NECK, 1] + reach * torso_length(subject.joints) > len(photo):
+        raise TryOnError(
+            f"For {PLURALS[category]}, the person photo must show the {part}: use one that shows more.", "person"
+        )

@@ -12,7 +12,7 @@ from torch import Tensor
 from tryon.backbones.lite import CARD, layout
 from tryon.backbones.lite.adapter import attach, read_adapter
 from tryon.backbones.lite.cloth import Fabric, prepare_fabric
-from tryon.backbones.lite.inputs import garment_inputs, person_inputs
+from tryon.backbones.lite.inputs import cutout_inputs, person_inputs
 from tryon.backbones.lite.limits import accepted
 from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
 from tryon.backbones.lite.render import render
@@ -88,11 +88,11 @@ class Lite:
         self.text = TextEncoder(self.device, self.dtype)
 
     def encode(self, request: Request) -> Encoded:
-        _, cutout = accepted(request, list(self.card.categories))
+        cutout = accepted(request, list(self.card.categories))
         category, wearer = request.category, request.person.state(Wearer)
         subject, scene = wearer.subject(category), partial(wearer.scene, category)
         fabric = cache(lambda: prepare_fabric(request.garment, cutout, category, subject.box.height))
-        photos = person_inputs(subject) | garment_inputs(cutout, self.perception.encoder)
+        photos = person_inputs(subject) | cutout_inputs(cutout)
         inputs = {name: value[None].to(self.device) for name, value in photos.items()}
         with precision(self.device, self.dtype):
             conditions = self.network.encode(inputs | self.text.remembered([request.instruction]))

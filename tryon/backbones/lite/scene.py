@@ -7,14 +7,15 @@ import numpy as np
 
 from tryon.backbones.lite.background import filled_background
 from tryon.backbones.lite.layout import light_of
-from tryon.backbones.lite.undressing import SPECK, old_garment
 from tryon.imaging import Array, Box, blur, grow, largest_region, shrink, together, without_specks
 from tryon.perception import Subject
 from tryon.perception.framing import SEEN, torso_length
-from tryon.perception.heads import ARMS, Joint, Label
+from tryon.perception.heads import ARMS, WORN, Joint, Label
 from tryon.perception.outlines import sharpened
 
 WORK_WIDTH = 384  # masks are worked out at this width; cloth and photo keep their own resolution
+SPECK = 500  # working pixels
+WAIST = 0.72  # below the neck, in torso lengths
 IN_FRONT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 
 
@@ -45,7 +46,9 @@ def prepare_scene(photo: Array, subject: Subject, category: str) -> Scene:
     labels = probs.argmax(0).astype(np.uint8)
     figure = largest_region(grow(labels != Label.BACKGROUND, 3))
     labels[~figure] = Label.BACKGROUND  # passers-by are left as they are
-    old = old_garment(labels, pixels, along, category)
+    if category == "lower":  # the bodice of a dress stays, as a top
+        labels = np.where(labels == Label.DRESS, np.where(along > WAIST, Label.LOWER, Label.UPPER), labels)
+    old = np.isin(labels, WORN[category])
     front = probs[IN_FRONT].sum(0) * grow(without_specks(np.isin(labels, IN_FRONT), 200), 4)
     if category == "lower":
         front = np.maximum(front, _above_the_waistband(labels, old, joints, along))

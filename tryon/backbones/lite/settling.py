@@ -6,8 +6,7 @@
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.undressing import SPECK
+from tryon.backbones.lite.scene import SPECK, Scene
 from tryon.imaging import Array, blur, distance_to, grow, shrink, signed_distance, touching, without_specks
 from tryon.perception.heads import CLOTHES, Label
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from tryon.backbones.lite.inputs import garment_inputs, person_inputs
+from tryon.backbones.lite.inputs import cutout_inputs, person_inputs
 from tryon.backbones.lite.layout import COLUMNS, ROWS
 from tryon.datasets.sources import BODY_25_JOINTS, Sources, held_out
 from tryon.datasets.tables import Row
@@ -16,7 +16,7 @@ from tryon.instruction import CATEGORIES
 from tryon.io.photos import read_pixels
 from tryon.perception import Perception, Subject
 from tryon.perception.framing import upper_body_box
-from tryon.perception.heads import FULL_LENGTH_SIZE, Label
+from tryon.perception.heads import FULL_LENGTH_SIZE, Joint, Label
 from tryon.perception.outlines import sharpened
 
 HELD_OUT = 23  # one in this many
@@ -48,7 +48,7 @@ def pair_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
         cutout = perception.cutout(read_pixels(garment_path, "garment"))
         if cutout and joints[[1, 2, 5, 8], 2].all():
             subject = perception.look(photo, upper_body_box(joints))
-            row = _person_row(subject, joints, person_path) | garment_inputs(cutout, perception.encoder)
+            row = _person_row(subject, joints, person_path) | cutout_inputs(cutout)
             yield row | {"category": torch.tensor(CATEGORIES.index("upper"))}
 
 
@@ -86,7 +86,7 @@ def home_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
     """Garments photographed at home."""
     for path, kind in sources.home():
         if kind in CATEGORIES and (cutout := perception.cutout(read_pixels(path, "garment"))):
-            yield garment_inputs(cutout, perception.encoder) | {
+            yield cutout_inputs(cutout) | {
                 "cut": np.array(CUTS.get(path.parent.name, Cut.TOP)),
                 "bare_arms": np.array(BARE_ARMS.get(path.parent.name, np.nan), np.float32),
                 "held_out": np.array(held_out(path, HELD_OUT)),
@@ -99,6 +99,7 @@ def _person_row(subject: Subject, joints: Array, path: Path) -> dict[str, Array 
 
 def person_row(subject: Subject, joints: Array) -> dict[str, Array | torch.Tensor]:
     probs = sharpened(subject.probs, subject.pixels)
+    joints = joints[: Joint.LEFT_KNEE]  # `with_legs` adds the rest
     return {
         **person_inputs(subject),
         "labels": np.argmax([resize(label, (COLUMNS, ROWS)) for label in probs], 0).astype(np.uint8),

@@ -20,8 +20,8 @@ from tryon.training.lite.targets import dressing_map, nearest_region, own_shadin
 
 def map_of_photo(photo: Array, window: Subject, garment: Table, category: str, perception: Perception) -> Tensor:
     """`window` is the same person in other clothes, and `garment` is `garment_inputs`."""
-    seen = perception.look(photo, window.box, size_of(window.pixels), None if category == "upper" else window.joints)
-    pair = tables.stacked([person_row(seen, seen.joints) | garment])
+    seen = perception.look(photo, window.box, size_of(window.pixels))
+    pair = tables.stacked([person_row(seen, (seen if category == "upper" else window).joints) | garment])
     labels = pair["labels"][0].numpy()
     if np.isin(labels, [Label.DRESS, *WORN[category]]).sum() < 100:
         raise TryOnError("The target photo does not seem to show a garment of its category.")

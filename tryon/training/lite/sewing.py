@@ -9,9 +9,10 @@ import torch
 from tryon.backbones.lite.inputs import garment_inputs
 from tryon.datasets import tables
 from tryon.datasets.tables import Row, Table
-from tryon.imaging import Array, Box, blur, mix, resize
-from tryon.perception import Cutout, Perception
+from tryon.imaging import Array, blur, mix
+from tryon.perception import Perception
 from tryon.perception.cutouts import BACKDROP
+from tryon.perception.encoder import WIDTH
 from tryon.perception.heads import GARMENT_SIZE
 from tryon.training.lite.bodices import Seam, seam_of
 from tryon.training.lite.fitting import hem_of
@@ -24,12 +25,12 @@ def sewn_rows(pairs: Table, perception: Perception) -> Iterator[Row]:
     rng, hems = np.random.default_rng(0), hem_of(pairs)
     for i in range(0, tables.length(pairs), EVERY):
         if hems[i] > 0.8 and (seam := seam_of(pairs["map"][i].float().numpy(), pairs["joints"][i])):
-            cutout, window = _with_skirt(pairs["garment_pixels"][i].numpy(), seam, rng)
+            pixels, alpha, window = _with_skirt(pairs["garment_pixels"][i].numpy(), seam, rng)
             about = {"pair": torch.tensor(i), "window": torch.from_numpy(window), "held_out": pairs["held_out"][i]}
-            yield garment_inputs(cutout, perception.encoder) | about
+            yield garment_inputs(pixels, alpha, perception.encoder(pixels)[0][:WIDTH]) | about
 
 
-def _with_skirt(top: Array, seam: Seam, rng: np.random.Generator) -> tuple[Cutout, Array]:
+def _with_skirt(top: Array, seam: Seam, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     """Lengths are in the top's coordinates, which run from -1 to 1."""
     drop = seam.half * rng.uniform(2.7, 7.2)
     flare = rng.choice([rng.uniform(1.0, 1.3), rng.uniform(1.3, 2.0), rng.uniform(2.0, 3.0)])
@@ -55,4 +56,4 @@ def _with_skirt(top: Array, seam: Seam, rng: np.random.Generator) -> tuple[Cutou
     picture, cover = read(u, v), blur(inside, 0.6)
     alpha = np.maximum(picture[..., 3].clip(0, 255) / 255 * (np.maximum(np.abs(u), np.abs(v)) < 1), cover)
     pixels = mix(np.asarray(BACKDROP), mix(picture[..., :3], cloth, cover), alpha).clip(0, 255).astype(np.uint8)
-    return Cutout(Box(0, 0, *GARMENT_SIZE), pixels, resize(alpha, GARMENT_SIZE), "dress", "dress"), window
+    return pixels, alpha, window

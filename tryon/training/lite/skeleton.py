@@ -7,18 +7,15 @@ from torch.nn import functional as F
 from tryon.backbones.lite.layout import COLUMNS, ROWS
 from tryon.compute.layers import grid
 from tryon.perception.framing import SEEN, SHOULDERS
-from tryon.perception.heads import ARMS, MIRRORED_JOINTS, Joint, Label
+from tryon.perception.heads import ARMS, LEGS, Joint, Label
 
 BONE = 0.56  # an upper arm or a forearm, in torso lengths
-# A full-length figure has four more joints: the left knee and ankle, then the right.
-LEGS = ([Joint.LEFT_HIP, 11, 12], [Joint.RIGHT_HIP, 13, 14])
-MIRRORED = [*MIRRORED_JOINTS, 13, 14, 11, 12]
 TO_ANKLE = 2.65  # the neck to the ankles, in torso lengths
 KNEE, ANKLE = 0.69, 0.93  # from the neck to the soles
 
 
 def is_full_length(joints: Tensor) -> bool:
-    return joints.shape[1] > len(Joint)
+    return joints.shape[1] > Joint.LEFT_KNEE
 
 
 def aspect(joints: Tensor) -> Tensor:
@@ -27,7 +24,7 @@ def aspect(joints: Tensor) -> Tensor:
 
 
 def with_legs(joints: Tensor, labels: Tensor, soles: Tensor, skirted: Tensor) -> Tensor:
-    """(B, 15, 3). No data set here gives leg joints, so they are the quartiles of the legs' labels at their height.
+    """(B, 15, 3). The leg joints are the quartiles of the legs' labels at their height.
 
     A knee under a skirt or a coat lies between its hip and ankle.
     """

@@ -15,11 +15,11 @@ from tryon.compute.layers import grid, remap, scaled
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.instruction import CATEGORIES
-from tryon.perception.heads import Joint, Label
+from tryon.perception.heads import MIRRORED_JOINTS, Joint, Label
 from tryon.training.lite.alignment import align, hems
 from tryon.training.lite.data import Part
 from tryon.training.lite.matching import PERSON
-from tryon.training.lite.skeleton import MIRRORED, completed
+from tryon.training.lite.skeleton import completed
 
 SHAPE = ("labels", "joints", "skirted", "bulky")
 CANDIDATES = {"upper": (22, 16), "lower": (0, 40), "dress": (0, 24)}  # stand-ins from the studio and from the street
@@ -110,7 +110,9 @@ def _pose(people: Table, category: str) -> Tensor:
 def _mirror_people(people: Table, which: Tensor) -> Table:
     def mirrored(name: str, column: Tensor) -> Tensor:
         if name == "joints":
-            return column.index_put((which,), column[which][:, MIRRORED[: column.shape[1]]] * torch.tensor([-1, 1, 1]))
+            return column.index_put(
+                (which,), column[which][:, MIRRORED_JOINTS[: column.shape[1]]] * torch.tensor([-1, 1, 1])
+            )
         return column.index_put((which,), column[which].flip(2)) if column.ndim > 2 else column
 
     return {name: mirrored(name, column) for name, column in people.items()}

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from tryon.backbones.card import Options
 from tryon.backbones.lite import loading
 from tryon.backbones.lite.adapter import attach, read_adapter
-from tryon.backbones.lite.inputs import garment_inputs, person_inputs
+from tryon.backbones.lite.inputs import cutout_inputs, person_inputs
 from tryon.backbones.lite.model import Encoded, Lite
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.trainable import Recipe, instructions_in, lora_weights
@@ -33,7 +33,7 @@ class TrainableLite:
 
     def case(self, request: Request, encoded: Encoded, real: Array) -> Table:
         assert encoded.materials
-        subject, garment = encoded.materials.subject, garment_inputs(encoded.materials.cutout, self.perception.encoder)
+        subject, garment = encoded.materials.subject, cutout_inputs(encoded.materials.cutout)
         target = map_of_photo(real, subject, garment, request.category, self.perception)
         return {name: value[None] for name, value in (person_inputs(subject) | garment | {"target": target}).items()}
 

@@ -1,106 +1,143 @@
 """Training the perception heads."""
 
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 
-from tryon.compute.layers import grid, signed
+from tryon.compute.layers import grid, remap, signed
 from tryon.datasets import tables
-from tryon.datasets.sources import UNKNOWN
 from tryon.datasets.tables import Table
+from tryon.datasets.targets import ANY, allowed, one_of, partial_nll
 from tryon.imaging import Array, resize, size_of
-from tryon.io import checkpoints
 from tryon.io.sheets import contact_sheet
-from tryon.perception.encoder import loaded_features
-from tryon.perception.heads import Heads, Label, joint_log_probs, label_probs
+from tryon.perception.heads import FineLabel, Heads, Joint, joint_log_probs, label_log_probs, part_log_probs
+from tryon.perception.weights import save_heads
 from tryon.training.loop import Objective
+from tryon.training.perception.migration import migrated_state
 
 PALETTE = np.array([
-    (255, 255, 255), (120, 60, 0), (255, 0, 0), (0, 60, 255), (200, 0, 255),
-    (0, 220, 220), (255, 220, 0), (0, 200, 0), (255, 120, 160),
+    (255, 255, 255), (120, 60, 0), (255, 120, 0), (255, 0, 0), (0, 60, 255), (200, 0, 255), (0, 0, 90), (0, 220, 220),
+    (0, 110, 110), (90, 90, 90), (255, 220, 0), (0, 200, 0), (255, 120, 160), (170, 255, 0), (255, 255, 170),
 ])  # fmt: skip
-HELD_OUT = 60
+HELD_OUT = 24  # views at the start of each table
+CHEST = 0.55  # of the way from the neck to the pelvis
+SHARES = {"close": 0.35, "full": 0.2, "tall": 0.12, "wide": 0.05, "garment": 0.35}  # of the batch size
 
 
 class PerceptionObjective(Objective):
     name = "perception"
     model: Heads
 
-    def __init__(self, sets: dict[str, Table]) -> None:
+    def __init__(self, sets: dict[str, list[Table]], heads: Heads) -> None:
+        """`sets` has the tables of each framing."""
         super().__init__()
-        self.model = Heads()
-        cuts = {name: min(HELD_OUT, tables.length(table) // 2) for name, table in sets.items()}
-        self.held = {name: {k: v[: cuts[name]] for k, v in table.items()} for name, table in sets.items()}
-        self.sets = {name: {k: v[cuts[name] :] for k, v in table.items()} for name, table in sets.items()}
+        self.model = heads
+        self.held, self.sets = {}, {}
+        for framing, parts in sets.items():
+            cuts = [min(HELD_OUT, tables.length(table) // 2) for table in parts]
+            self.held[framing] = tables.joined(
+                [tables.take(t, torch.arange(n)) for t, n in zip(parts, cuts, strict=True)]
+            )
+            self.sets[framing] = [
+                {name: rows[n:] for name, rows in t.items()} for t, n in zip(parts, cuts, strict=True)
+            ]
 
     def batch(self, size: int) -> Table:
-        street, studio = tables.draw(self.sets["street"], size), tables.draw(self.sets["studio"], (size + 1) // 2)
-        garments = tables.draw(self.sets["garments"], (size + 1) // 2)
-        people = {name: torch.cat([street[name], studio[name]]) for name in street}
-        return people | {f"garment_{name}": column for name, column in garments.items()}
+        batch: Table = {}
+        for framing, parts in self.sets.items():
+            lengths = torch.tensor([float(tables.length(table)) for table in parts])
+            chosen = lengths.multinomial(max(1, round(size * SHARES[framing])), replacement=True)
+            rows = tables.joined([tables.draw(parts[n], 1) for n in chosen])
+            batch |= {f"{framing}.{name}": column for name, column in rows.items()}
+        return batch
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
-        labels, skin, joints = self.model.person(loaded_features(batch["features"]), _recoloured(batch["pixels"]))
-        features, pixels = loaded_features(batch["garment_features"]), _recoloured(batch["garment_pixels"])
-        mask, kind = self.model.garment(features, batch["garment_summary"], pixels)
-        studio = (batch["joints"][..., 2] > 0).any(1)
-        probs = labels.softmax(1)
-        is_skin = probs[:, Label.SKIN].detach()
-        skin_loss = F.cross_entropy(skin, batch["skin"].long(), ignore_index=UNKNOWN, reduction="none")
-        known = batch["garment_mask"] != UNKNOWN
-        return {
-            "labels": 2 * F.cross_entropy(labels, batch["labels"].long(), ignore_index=UNKNOWN),
-            "no_dress": probs[studio, Label.DRESS].mean(),  # everyone in the studio set wears a top
-            "skin": 0.2 * (skin_loss * is_skin).sum() / is_skin[studio].sum(),
-            "joints": 0.2 * _joint_loss(joints[studio], batch["joints"][studio]),
-            "cut_out": 4 * F.binary_cross_entropy_with_logits(mask, batch["garment_mask"].float(), known.float()),
-            "kind": 0.3 * F.cross_entropy(kind, batch["garment_kind"], label_smoothing=0.02),
-        }
+        losses: Table = defaultdict(lambda: torch.zeros(()))
+        for framing in self.sets:
+            views = {name.split(".")[1]: column for name, column in batch.items() if name.startswith(f"{framing}.")}
+            for name, loss in _losses(self.model, views, framing).items():
+                losses[name] = losses[name] + loss
+        return dict(losses)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
-        device = next(model.parameters()).device
-        rows, scores = [], {}
-        for name in ("street", "studio"):
-            held = self.held[name]
-            inputs = loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
-            labels = label_probs(*model.person(*inputs)[:2]).argmax(1).cpu()
-            rows.append([tinted(p.numpy(), q.numpy()) for p, q in zip(held["pixels"][:10], labels, strict=False)])
-            if name == "street":
-                for label in (Label.HAIR, Label.UPPER, Label.LOWER, Label.SKIN):
-                    found, true = labels.clamp(max=Label.SKIN) == label, held["labels"] == label
-                    scores[f"{label.name.lower()} IoU"] = float((found & true).sum() / (found | true).sum())
-        held = self.held["garments"]
-        features, pixels = loaded_features(held["features"]).to(device), signed(held["pixels"]).to(device)
-        masks = (model.garment(features, held["summary"].to(device), pixels)[0] > 0).long().cpu()
-        rows.append([tinted(p.numpy(), 2 * q.numpy()) for p, q in zip(held["pixels"][:10], masks, strict=False)])
+        device, rows, scores = next(model.parameters()).device, [], {}
+        for framing, held in self.held.items():
+            views = {name: column.to(device) for name, column in held.items()}
+            logits, *_ = _outputs(model, views, signed(views["pixels"]))
+            found, known = _log_probs(_at_points(logits, views), framing).argmax(1), views["targets"] != ANY
+            right = allowed(views["targets"], len(FineLabel)).gather(1, found[:, None])[:, 0]
+            scores[f"{framing} accuracy"] = float(right[known].float().mean())
+            shown = slice(None, None, max(1, len(logits) // 10))
+            labels = _log_probs(logits[shown], framing).argmax(1).cpu().numpy()
+            rows.append([tinted(*view) for view in zip(held["pixels"][shown].numpy(), labels, strict=True)])
         return contact_sheet(rows), scores
 
-    def export(self, model: nn.Module, path: Path) -> None:
-        checkpoints.save_weights(path, "perception", model)
+    def export(self, model: Any, path: Path) -> None:
+        save_heads(path, model)
+
+    def migrated(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
+        return migrated_state(state)
 
 
 def tinted(pixels: Array, labels: Array) -> Array:
     return 0.6 * pixels + 0.4 * resize(PALETTE[labels].astype(np.uint8), size_of(pixels))
 
 
-def _recoloured(pixels: Tensor) -> Tensor:
+def no_bottom_on_chest(views: Table) -> Tensor:
+    """The targets. Labels may call a denim jacket jeans, or leave open which piece of a suit is the bottom."""
+    neck, pelvis = views["joints"][:, Joint.NECK, None], views["joints"][:, Joint.PELVIS, None]
+    upright = (neck[..., 2] > 0) & (pelvis[..., 2] > 0) & (pelvis[..., 1] > neck[..., 1])
+    on_chest = upright & (views["points"][..., 1] < neck[..., 1].lerp(pelvis[..., 1], CHEST))
+    targets, bottom = views["targets"], int(one_of(FineLabel.BOTTOM))
+    instead = torch.where(targets == bottom, int(one_of(FineLabel.OUTER, FineLabel.TOP, FineLabel.DRESS)), targets)
+    return torch.where(on_chest & (targets != ANY), instead & ~bottom, targets)
+
+
+def _losses(heads: Heads, views: Table, framing: str) -> Table:
+    logits, *rest = _outputs(heads, views, _faded(views["pixels"]))
+    targets = views["targets"] if framing == "garment" else no_bottom_on_chest(views)
+    nll = partial_nll(_log_probs(_at_points(logits, views), framing), targets).mean()
+    if framing == "garment":
+        return {"parts": 2 * nll, "kind": 0.1 * partial_nll(rest[0].log_softmax(1), views["kinds"]).mean()}
+    joints, seated = _joint_loss(rest[0], views["joints"]), F.binary_cross_entropy_with_logits(rest[1], views["seated"])
+    losses = {"labels": 3 * nll, "joints": 0.25 * joints, "seated": 0.1 * seated}
+    return {name: SHARES[framing] * loss for name, loss in losses.items()}
+
+
+def _outputs(heads: Heads, views: Table, pixels: Tensor) -> tuple[Tensor, ...]:
+    head = heads.garment if "kinds" in views else heads.person
+    return head(views["features"].permute(0, 3, 1, 2).float(), views["cls_token"], pixels)
+
+
+def _log_probs(logits: Tensor, framing: str) -> Tensor:
+    return part_log_probs(logits) if framing == "garment" else label_log_probs(logits)
+
+
+def _at_points(logits: Tensor, views: Table) -> Tensor:
+    """(B, C, N). Read between the cells, so that the loss places an edge within one."""
+    return remap(logits, views["points"][:, None])[:, :, 0]
+
+
+def _faded(pixels: Tensor) -> Tensor:
     """Less contrast at random, so that the heads learn faint edges such as white on light grey."""
     gain, level = torch.rand(2, len(pixels), 1, 1, 1, device=pixels.device)
-    gain = (0.3 + gain).clamp(max=1)
+    gain = (0.4 + 1.5 * gain).clamp(max=1)
     return signed(pixels) * gain + (1 - gain) * (2 * level - 1)
 
 
 def _joint_loss(logits: Tensor, joints: Tensor) -> Tensor:
-    """Cross-entropy against a small blob at each joint, or against "not in the picture"."""
+    """Cross-entropy against a small blob at each joint, or against "not in the picture". An unknown one is free."""
     rows, columns = logits.shape[-2:]
     offsets = (
         (grid(rows, columns, logits.device) - joints[..., None, None, :2]) * joints.new_tensor([columns, rows]) / 2
     )
     blob = (-offsets.square().sum(-1) / (2 * 0.6**2)).flatten(2).softmax(-1)
-    present = ((joints[..., 2:] > 0.1) & (joints[..., :2].abs() < 1).all(-1, keepdim=True)).float()
-    return -(torch.cat([blob * present, 1 - present], -1) * joint_log_probs(logits)).sum(-1).mean()
+    present = ((joints[..., 2:] > 0) & (joints[..., :2].abs() < 1).all(-1, keepdim=True)).float()
+    target = F.pad(blob * present, (0, 1)) + F.pad(1 - present, (rows * columns, 0))
+    return -((target * joint_log_probs(logits)).sum(-1) * (joints[..., 2] >= 0)).mean()

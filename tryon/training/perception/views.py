@@ -1,102 +1,181 @@
-"""Labelled views of people, from which the person head learns."""
+"""Views of people, framed as the app frames them, and with what misleads the heads painted in."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
-from tryon.datasets.sources import BODY_25_JOINTS, UNKNOWN, Sources
-from tryon.imaging import Array, Box, blur, mix, resize, size_of
-from tryon.io.photos import read_pixels
-from tryon.perception.heads import MIRRORED_JOINTS, PERSON_SIZE, Joint, Label
+from tryon.datasets import poses
+from tryon.datasets.person_labels import BACKGROUND, CLOTH
+from tryon.datasets.sources import BODY_25_JOINTS, Sources
+from tryon.datasets.targets import ANY, one_of, only, sampled
+from tryon.imaging import Array, Box, Size, blur, grow, mix, resize, size_of
+from tryon.perception.framing import full_length_box, upper_body_box
+from tryon.perception.heads import FULL_LENGTH_SIZE, MIRRORED_JOINTS, PERSON_SIZE, FineLabel
+from tryon.training.perception import scenery
+from tryon.training.perception.people import Figure
 
 View = dict[str, Array]
-PERSON_LABEL_SIZE = (144, 192)
-# The least and greatest height of a view, in heights of the person, and what it shows.
-FRAMINGS = (
-    (1.05, 1.6, "head"),
-    (0.55, 0.75, "head"),
-    (0.4, 0.6, "head"),
-    (0.55, 0.75, "cut off"),
-    (0.7, 0.9, "legs"),
-    (0.7, 1.05, "legs"),
-    (0.5, 0.8, "head"),
-)
-DARKER = 0.3  # the share of street views whose skin is darkened, since few of the photos show dark skin
+SIZES = {"close": PERSON_SIZE, "full": FULL_LENGTH_SIZE, "tall": (196, 294), "wide": (308, 196)}
 
 
-def street_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
-    """Each labelled street photo in each of FRAMINGS."""
-    for path in sources.labelled_street():
-        whole, all_labels = read_pixels(path), sources.street_labels(path)
-        x, y, width, height = cv2.boundingRect((all_labels != Label.BACKGROUND).astype(np.uint8))
-        for low, high, part in FRAMINGS:
-            side = rng.uniform(low, high) * height
-            end = y + int(rng.uniform(0.55, 0.95) * side) if part == "cut off" else None
-            photo, labels = whole[:end], all_labels[:end]
-            if rng.random() < DARKER:
-                photo = _with_darker_skin(photo, labels == Label.SKIN, rng)
-            middle = y + (height - side / 2 if part == "legs" else min(side, height) / 2)
-            middle += rng.uniform(-0.06, 0.08) * side
-            box = Box.around(x + width / 2 + rng.normal(0, 0.04) * side, middle, 0.75 * side, side)
-            yield _person_view(photo, box, labels, np.full_like(labels, UNKNOWN), np.zeros((len(Joint), 3)), rng)
+@dataclass(frozen=True)
+class Props:
+    """Photos from which backdrops and prints are cut."""
+
+    products: list[Path]
+    street: list[Path]
+    home: list[Path]
+    trousers: list[Path]
+
+    @classmethod
+    def of(cls, sources: Sources) -> "Props":
+        products = [cloth for _, cloth in sources.pairs()]
+        home = [path for path, _ in sources.home()] or products
+        trousers = [path for path in home if path.parent.name == "pants"] or home
+        return cls(products, sources.street() or products, home, trousers)
 
 
-def studio_views(sources: Sources, rng: np.random.Generator) -> Iterator[View]:
-    """Views with joints, from close up to far away. They have no labels, but their joints tell skin apart."""
-    for path, _ in sources.pairs():
-        photo = read_pixels(path)
-        width, height = size_of(photo)
-        body = sources.body_25(path, (width, height))
-        side = height * rng.choice([rng.uniform(0.55, 0.9), rng.uniform(0.85, 1.15), rng.uniform(1.2, 2.6)])
-        middle = side / 2 + rng.uniform(-0.12, 0.06) * side
-        box = Box.around(width / 2 + rng.normal(0, 0.05) * side, middle, 0.75 * side, side)
-        unknown = np.full((height, width), UNKNOWN, np.uint8)
-        yield _person_view(photo, box, unknown, _skin_zones(body, unknown.shape), body[BODY_25_JOINTS], rng)
-
-
-def _person_view(photo: Array, box: Box, labels: Array, skin: Array, joints: Array, rng: np.random.Generator) -> View:
-    pixels = relit(box.cut(photo, PERSON_SIZE), rng)
-    planes = box.cut(np.dstack([labels, skin]), box.size)
-    planes = resize(planes, PERSON_LABEL_SIZE, nearest=True)
-    joints = np.column_stack([box.locate(joints[:, :2]), joints[:, 2]]).astype(np.float32)
-    if rng.random() < 0.5:
-        pixels, planes, joints = (
-            pixels[:, ::-1],
-            planes[:, ::-1],
-            joints[MIRRORED_JOINTS] * np.array([-1, 1, 1], np.float32),
-        )
-    return {"pixels": pixels, "labels": planes[..., 0], "skin": planes[..., 1], "joints": joints}
-
-
-def relit(pixels: Array, rng: np.random.Generator) -> Array:
-    gain = rng.uniform(0.8, 1.1) * rng.uniform(0.95, 1.05, 3)
-    return (255 * gain * (pixels / 255) ** rng.uniform(0.75, 1.25)).clip(0, 255).astype(np.uint8)
-
-
-def _with_darker_skin(photo: Array, skin: Array, rng: np.random.Generator) -> Array:
-    darker = 255 * (photo / 255) ** rng.uniform(1, 1.5) * rng.uniform(0.4, 0.75) ** np.array([0.9, 1.05, 1.1])
-    return mix(photo.astype(np.float32), darker, blur(skin, 0.8)).astype(np.uint8)
-
-
-def _skin_zones(body: Array, shape: tuple[int, ...]) -> Array:
-    """Which skin a pixel would be, if it is skin: 0 the body's, 1 the face, 2 a hand."""
-    zones = np.zeros(shape, np.uint8)
-    points, seen = body[:, :2], body[:, 2] > 0.1
-    unit = float(np.linalg.norm(points[1] - points[8 if seen[8] else 0])) * (1 if seen[8] else 2.5)
-    for elbow, wrist in ((3, 4), (6, 7)):
-        if seen[elbow] and seen[wrist]:
-            along = points[wrist] - points[elbow]
-            centre = points[wrist] + along / max(np.linalg.norm(along), 1) * 0.24 * unit
-            cv2.circle(zones, centre.astype(int).tolist(), int(0.24 * unit), (2,), -1)
-    if seen[[0, 15, 16]].all():
-        eyes = (points[15] + points[16]) / 2
-        across = points[16] - points[15]
-        down = np.array([-across[1], across[0]]) / max(np.linalg.norm(across), 1)
-        head = points[[15, 16, 17, 18]][seen[[15, 16, 17, 18]]]
-        centre = np.array([(head[:, 0].min() + head[:, 0].max() + 2 * points[0, 0]) / 4, (eyes[1] + points[0, 1]) / 2])
-        axes, angle = (int(0.17 * unit), int(0.25 * unit)), np.degrees(np.arctan2(across[1], across[0]))
-        cv2.ellipse(zones, (centre - 0.045 * unit * down).astype(int).tolist(), axes, angle, 0, 360, (1,), -1)
+def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> View:
+    """`close` and `full` are the windows of a try-on. `tall` and `wide` are first looks at a whole photo."""
+    size, as_in_shop = SIZES[framing], rng.random() < {"close": 0.25, "tall": 0.45}.get(framing, 0)
+    figure = restyled(figure, props, 0.65 if as_in_shop else 0.15, rng)
+    if rng.random() < 0.08:
+        figure = in_denim(figure, props, rng)
+    if not as_in_shop and framing != "full" and rng.random() < 0.03:
+        figure = _turned(figure, int(rng.integers(1, 4)))
+    joints = np.abs(figure.body[BODY_25_JOINTS])
+    if as_in_shop:
+        figure = cropped(figure, shop_window(figure, rng))
+        box = Box(0, 0, *size_of(figure.photo)).fitted(size)
+    elif framing in ("close", "full"):
+        box = upper_body_box(joints) if framing == "close" else full_length_box(joints, rng.uniform(3.7, 4.3))
+        zoom, shift = rng.uniform(0.85, 1.2), rng.normal(0, 0.025, 2) * box.height
+        box = replace(box, left=box.left + round(shift[0]), top=box.top + round(shift[1])).fitted(size, zoom)
+        if rng.random() < 0.25:
+            end = max(box.top + rng.uniform(0.55, 0.95) * box.height, joints[1, 1] + 8, 8)
+            figure = cropped(figure, Box(0, 0, figure.photo.shape[1], round(end)))
     else:
-        zones[: int(points[1, 1])] = UNKNOWN
-    return zones
+        figure = _set_in_scene(figure, size, props, rng)
+        box = Box(0, 0, *size)
+    return _view(figure, box, size, rng) | {"seated": np.array(figure.is_seated, np.float32)}
+
+
+def nobody_view(photo: Array, mask: Array, framing: str, rng: Generator) -> View:
+    """A garment alone, framed as if someone wore it. It has no joints, skin or hair."""
+    size, box = SIZES[framing], Box(0, 0, *size_of(photo))
+    if framing == "close":
+        garment = Box.of(mask)
+        box = replace(garment, top=garment.top - round(rng.uniform(0.1, 0.35) * garment.height))
+    targets = np.where(mask, CLOTH | BACKGROUND, BACKGROUND)
+    view = _view(Figure(photo, targets, np.zeros((25, 3))), box.fitted(size, rng.uniform(0.9, 1.2)), size, rng)
+    return view | {"seated": np.zeros((), np.float32)}
+
+
+def restyled(figure: Figure, props: Props, new_backdrop: float, rng: Generator) -> Figure:
+    """Darker skin, cloth in the colour of the skin or the wall, loud prints, and another backdrop."""
+    photo, targets, size = figure.photo, figure.targets, size_of(figure.photo)
+    skin, background = only(targets, poses.SKIN), targets == BACKGROUND
+    if rng.random() < 0.2:
+        curve = np.linspace(0, 1, 256)[:, None] ** rng.uniform(1, 1.4) * rng.uniform(0.4, 0.8) ** np.array(
+            [0.9, 1.05, 1.1]
+        )
+        darker = cv2.LUT(photo, (255 * curve).astype(np.uint8)[None])
+        photo = mix(photo.astype(np.float32), darker, blur(skin, 0.8)).astype(np.uint8)
+    in_studio = background.any() and photo[background][::50].std() < 15
+    if rng.random() < max(new_backdrop, 0.3 * in_studio):
+        backdrop = scenery.outdoors(props.street, size, rng) if in_studio else scenery.plain(size, rng)
+        backdrop = scenery.tiled(props.home, size, rng) if rng.random() < 0.15 else backdrop
+        photo = mix(photo.astype(np.float32), backdrop, blur(grow(background, 1), 0.7)).astype(np.uint8)
+    for garment in np.flatnonzero(np.bincount(targets[only(targets, CLOTH)]) > 1500):
+        mask = targets == garment
+        if rng.random() < 0.27 and skin.any() and (wall := background & grow(mask, 25)).any():
+            colours = np.median(photo[skin], 0), np.median(photo[wall], 0), np.full(3, 235), rng.uniform(0, 240, 3)
+            colour = _print(mask, props, rng) if rng.random() < 0.35 else colours[rng.integers(4)] + rng.normal(0, 6, 3)
+            photo = scenery.dyed(photo, mask, colour, rng.uniform(0.25, 0.7))
+    return replace(figure, photo=photo)
+
+
+def in_denim(figure: Figure, props: Props, rng: Generator) -> Figure:
+    """The upper garments in the cloth of a pair of jeans, which does not make them a bottom."""
+    outer = figure.targets == one_of(FineLabel.OUTER)
+    mask = outer if outer.sum() > 1500 else only(figure.targets, one_of(FineLabel.OUTER, FineLabel.TOP))
+    if not mask.any():
+        return figure
+    swatches = [resize(scenery.any_photo(props.trousers, rng), (384, 512))[70:200, 130:255] for _ in range(4)]
+    swatch = max(swatches, key=lambda swatch: np.diff(np.median(swatch, (0, 1))[[0, 2]])[0])  # the bluest
+    swatch = resize(swatch, (Box.of(mask).width // 2 + 8,) * 2) * rng.uniform(0.35, 1.1)
+    denim = Box(0, 0, *size_of(mask)).cut(swatch, size_of(mask), cv2.BORDER_REFLECT)
+    return replace(figure, photo=scenery.dyed(figure.photo, mask, denim, rng.uniform(0.5, 1)))
+
+
+def shop_window(figure: Figure, rng: Generator) -> Box:
+    """As a shop frames its model: round the bottom from the waist down, or round the top, often without the head."""
+    bottom, whole = figure.targets == one_of(FineLabel.BOTTOM), Box.of(figure.targets != BACKGROUND)
+    torso, neck = poses.torso_of(figure.body), figure.body[poses.NECK, 1]
+    if bottom.mean() > 0.03 and rng.random() < 0.65:
+        hem = Box.of(bottom).top + Box.of(bottom).height
+        top, end = Box.of(bottom).top - torso * rng.uniform(0.05, 0.5), hem + torso * rng.uniform(0.1, 1.4)
+    else:
+        top, end = neck - torso * rng.uniform(0.15, 0.8), neck + torso * rng.uniform(1.15, 2.2)
+    top, end = np.clip(top, 0, len(bottom) - 40), np.clip(end, 40, len(bottom))
+    width = max(whole.width, 0.75 * (end - top))
+    return Box.around(whole.left + whole.width / 2, (top + end) / 2, width, max(32, end - top))
+
+
+def cropped(figure: Figure, box: Box) -> Figure:
+    (rows, columns), _ = box.overlap(size_of(figure.photo))
+    body = figure.body - (columns.start, rows.start, 0)
+    body[((body[:, :2] < 0) | (body[:, :2] > size_of(figure.targets[rows, columns]))).any(1), 2] = 0
+    return replace(figure, photo=figure.photo[rows, columns], targets=figure.targets[rows, columns], body=body)
+
+
+def _turned(figure: Figure, quarters: int) -> Figure:
+    """Such a photo is refused, and for that its face and clothes must be found."""
+    for _ in range(quarters):
+        x, y, confidence = figure.body.T
+        body = np.column_stack([y, figure.photo.shape[1] - x, confidence])
+        figure = replace(
+            figure, photo=np.rot90(figure.photo).copy(), targets=np.rot90(figure.targets).copy(), body=body
+        )
+    return figure
+
+
+def _print(mask: Array, props: Props, rng: Generator) -> Array:
+    """A pattern to fill the mask: the middle of a product photo, or a picture of someone on a plain ground."""
+    box, size = Box.of(mask), size_of(mask)
+    if rng.random() < 0.25:
+        pattern = np.full((*mask.shape, 3), rng.uniform(0, 255, 3), np.uint8)
+        place = box.fitted((3, 4), rng.uniform(0.3, 0.45))
+        in_photo, in_box = place.overlap(size)
+        person = scenery.any_photo(props.street, rng)
+        pattern[in_photo] = resize(person[: len(person) // 2], place.size)[in_box]
+        return pattern
+    swatches = [resize(scenery.any_photo(props.products, rng), (192, 256))[75:185, 62:130] for _ in range(3)]
+    swatch = resize(max(swatches, key=lambda swatch: swatch.std((0, 1)).sum()), (box.width // 2 + 8, box.width + 8))
+    return Box(0, 0, *size).cut(swatch, size, cv2.BORDER_REFLECT)
+
+
+def _set_in_scene(figure: Figure, size: Size, props: Props, rng: Generator) -> Figure:
+    """The photo, as a part of a street or of a page."""
+    scale = min(np.divide(size, size_of(figure.photo))) * rng.uniform(0.45, 1.15)
+    extent = np.maximum(np.multiply(size_of(figure.photo), scale), 1)
+    box = Box.around(*(extent / 2 + rng.random(2) * (size - extent)), *extent)
+    photo = scenery.page(props.products, size, rng) if rng.random() < 0.4 else scenery.outdoors(props.street, size, rng)
+    targets, (in_photo, in_box) = np.full(size[::-1], BACKGROUND), box.overlap(size)
+    photo[in_photo] = resize(figure.photo, box.size)[in_box]
+    targets[in_photo] = resize(figure.targets, box.size, nearest=True)[in_box]
+    return replace(figure, photo=photo, targets=targets, body=figure.body * (scale, scale, 1) + (box.left, box.top, 0))
+
+
+def _view(figure: Figure, box: Box, size: Size, rng: Generator) -> View:
+    targets, (in_photo, in_box) = np.full(box.size[::-1], ANY), box.overlap(size_of(figure.photo))
+    targets[in_box] = figure.targets[in_photo]
+    targets = resize(targets, (3 * size[0] // 2, 3 * size[1] // 2), nearest=True)
+    pixels, joints = scenery.photographed(box.cut(figure.photo, size), rng), figure.body[BODY_25_JOINTS]
+    joints = np.column_stack([box.locate(joints[:, :2]), joints[:, 2]])
+    if rng.random() < 0.5:
+        pixels, targets, joints = pixels[:, ::-1], targets[:, ::-1].copy(), joints[MIRRORED_JOINTS] * (-1, 1, 1)
+    return {"pixels": pixels, "joints": joints.astype(np.float32), **sampled(targets, rng)}

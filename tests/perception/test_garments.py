@@ -1,0 +1,81 @@
+"""What the shipped heads see of a garment."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageDraw
+
+from tryon import TryOnError
+from tryon.imaging import resize, size_of
+from tryon.io.photos import read_pixels
+from tryon.perception.heads import Kind, Part
+
+
+def mask_of(cutout, photo):
+    mask, (in_photo, in_box) = np.zeros(photo.shape[:2], bool), cutout.box.overlap(size_of(photo))
+    mask[in_photo] = resize(cutout.matte, cutout.box.size)[in_box] > 0.5
+    return mask
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [
+        ("white-t-shirt", Kind.TOP),
+        ("leather-jacket", Kind.OUTER),
+        ("blue-jeans", Kind.LEGGED),
+        ("floral-dress", Kind.DRESS),
+    ],
+)
+def test_kinds(model, examples, name, kind):
+    assert model.perception.cutout(read_pixels(examples / "garments" / f"{name}.jpg")).kind == kind
+
+
+def test_a_clean_skirt_on_white_is_no_top(model):
+    assert model.perception.cutout(read_pixels(Path(__file__).parents[1] / "pleated-skirt.jpg")).kind == Kind.SKIRT
+
+
+def test_a_shirt_has_two_sleeves_and_an_inside_at_the_neck(model, garment):
+    cutout = model.perception.cutout(read_pixels(garment))
+    places = {part: np.argwhere((cutout.parts == part) & (cutout.alpha > 0.5)) / 224 for part in Part}
+    assert places[Part.LEFT_LIMB][:, 1].max() < 0.4 < 0.6 < places[Part.RIGHT_LIMB][:, 1].min()
+    assert cutout.parts[18, 112] == Part.INSIDE
+    assert (np.abs(places[Part.INSIDE][:, 0] - 0.5) > 0.3).all()  # the rest is the back of the hem
+    assert len(places[Part.BODY]) > 2 * len(places[Part.LEFT_LIMB])
+    assert not len(places[Part.HOOD])
+
+
+def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person):
+    photo = read_pixels(person)[480:]
+    cutout = model.perception.cutout(photo)
+    assert (cutout.category, cutout.worn) == ("lower", True)
+    assert np.median(np.diff(np.int16(photo[mask_of(cutout, photo)])[:, [0, 2]])) > 20  # denim is blue
+    assert not mask_of(cutout, photo)[:60].any()
+
+
+def test_a_print_of_the_backdrops_colour_is_no_hole(model, examples):
+    picture = Image.open(examples / "garments" / "grey-sweatshirt.jpg").convert("RGB")
+    x, y = np.array(picture.size) // 2
+    ImageDraw.Draw(picture).circle((x, y), x // 4, picture.getpixel((0, 0)))
+    photo = np.array(picture)
+    assert mask_of(model.perception.cutout(photo), photo)[y - x // 4 : y + x // 4, x - x // 4 : x + x // 4].all()
+
+
+def test_a_garment_is_found_in_a_long_screenshot(model, examples):
+    jeans, page = (
+        Image.open(examples / "garments" / "blue-jeans.jpg").resize((700, 900)),
+        Image.new("RGB", (1170, 5000), "white"),
+    )
+    page.paste(jeans, (200, 2000))
+    for row in range(3000, 4000, 80):
+        ImageDraw.Draw(page).text((100, row), "Straight leg jeans, five pockets, $59", "black", font_size=50)
+    alone, photo = np.array(jeans), np.array(page)
+    found, true = mask_of(model.perception.cutout(photo), photo), mask_of(model.perception.cutout(alone), alone)
+    assert (found[2000:2900, 200:900] & true).sum() > 0.95 * max(found.sum(), true.sum())
+
+
+def test_a_close_up_is_refused(model, person, examples):
+    shirt = Image.open(examples / "garments" / "paisley-shirt.jpg")
+    detail = shirt.crop((0.4 * shirt.width, 0.25 * shirt.height, 0.65 * shirt.width, 0.5 * shirt.height))
+    with pytest.raises(TryOnError, match="close-up"):
+        model(person, detail, "upper")

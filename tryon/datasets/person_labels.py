@@ -1,0 +1,55 @@
+"""What the sets say of their people, in the heads' labels."""
+
+from pathlib import Path
+
+import numpy as np
+
+from tryon.datasets import poses
+from tryon.datasets.sources import notes
+from tryon.datasets.targets import ANY, one_of, only
+from tryon.imaging import Array
+from tryon.perception.heads import FINE_LABELS, FineLabel, Label
+
+UNKNOWN = 255
+GARMENTS = [FineLabel.OUTER, FineLabel.TOP, FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEGWEAR]
+BACKGROUND, CLOTH = one_of(FineLabel.BACKGROUND), one_of(*GARMENTS)
+STREET_CLASSES = {
+    BACKGROUND: "null",
+    one_of(FineLabel.HAIR): "hair",
+    one_of(FineLabel.OUTER): "blazer cape cardigan coat jacket",
+    one_of(FineLabel.TOP): "blouse bra intimate shirt sweatshirt t-shirt tie top",
+    one_of(FineLabel.OUTER, FineLabel.TOP): "hoodie jumper scarf sweater vest",
+    one_of(FineLabel.OUTER, FineLabel.BOTTOM): "suit",
+    one_of(FineLabel.BOTTOM): "jeans panties pants shorts skirt",
+    one_of(FineLabel.DRESS): "bodysuit dress romper",
+    one_of(FineLabel.LEGWEAR): "socks stockings tights",
+    one_of(FineLabel.BOTTOM, FineLabel.LEGWEAR): "leggings",
+    one_of(FineLabel.SHOES): "boots clogs flats heels loafers pumps sandals shoes sneakers wedges",
+    one_of(FineLabel.CARRIED): "bag purse wallet",
+    one_of(FineLabel.ACCESSORY): "earrings glasses hat sunglasses",
+    one_of(FineLabel.HAND): "gloves",
+    poses.SKIN: "skin bracelet ring watch",
+}
+TARGETS = {name: target for target, names in STREET_CLASSES.items() for name in names.split()}
+
+
+def street_targets(masks: dict[str, Array]) -> Array:
+    """Leggings are legwear under a skirt, and else the bottom. A belt belongs to the garment below it."""
+    covered = masks.keys() & {"dress", "skirt", "shorts", "pants", "romper"}
+    known = TARGETS | {"leggings": one_of(FineLabel.LEGWEAR if covered else FineLabel.BOTTOM)}
+    targets = np.select(list(masks.values()), [known.get(name, ANY & ~BACKGROUND) for name in masks])
+    if "belt" in masks:
+        rows = np.where(masks["belt"], len(targets) - 1, np.arange(len(targets))[:, None])
+        below = np.take_along_axis(targets, np.minimum.accumulate(rows[::-1])[::-1], 0)
+        targets = np.where(masks["belt"], np.where(only(below, CLOTH), below, CLOTH), targets)
+    return targets
+
+
+def grouped(targets: Array) -> Array:
+    """(H, W) values of Label, or UNKNOWN where the target leaves that open. All skin is SKIN."""
+    groups = [one_of(*FINE_LABELS[label]) for label in list(Label)[: Label.SKIN]] + [poses.SKIN]
+    return np.select([only(targets, group) for group in groups], range(len(groups)), UNKNOWN).astype(np.uint8)
+
+
+def tags_of(photo: Path) -> list[str]:
+    return notes(photo.parents[1] / "tags.json").get(photo.stem, [])
