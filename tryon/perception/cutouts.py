@@ -1,6 +1,7 @@
 """A garment, cut out of its photo."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -38,7 +39,7 @@ class Cutout:
     category: str  # the likeliest that can be worn
     worn: bool  # by someone, in its photo
 
-    @property
+    @cached_property
     def alpha(self) -> Array:
         """(224, 224) in 0..1"""
         return resize(self.matte, GARMENT_SIZE)
