@@ -272,6 +272,7 @@ class TryOn(Generic[Encoded]):
             weights=self.backbone.weights,
             oano_weights=self.oano.fingerprint if start.oano and self.oano else None,
             perception_weights=self.perception.weights,
+            notes=frame.notes,
         )
 
     def _draft(self, request: Request, seed: int) -> tuple[Array, str]:

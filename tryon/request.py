@@ -46,3 +46,4 @@ class Frame:
     pixels: Array  # (h, w, 3) bytes
     box: Box  # the part, which lies within the photo
     redrawn: bool = False  # the frame covers the photo, and even what did not change was drawn anew
+    notes: tuple[str, ...] = ()  # sentences for the user

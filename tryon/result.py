@@ -34,6 +34,7 @@ class Result:
     weights: str | None = None  # fingerprints: the backbone's, the OANO's if one was used, and the perception heads'
     oano_weights: str | None = None
     perception_weights: str | None = None
+    notes: tuple[str, ...] = ()  # sentences for the user, such as that the prompt changed nothing
     version: str = __version__  # of the package
 
     def __post_init__(self) -> None:
@@ -43,7 +44,7 @@ class Result:
     @property
     def settings(self) -> dict[str, object]:
         """What it takes, with the two photos, to make this picture again."""
-        names = [field.name for field in fields(self) if field.name not in ("image", "raw", "timings")]
+        names = [field.name for field in fields(self) if field.name not in ("image", "raw", "timings", "notes")]
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
 
     def save(self, path: str | Path) -> None:

@@ -1,6 +1,7 @@
 """`tryon data`."""
 
 from argparse import Namespace, _SubParsersAction
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +10,20 @@ from tryon.cli.options import PHOTOS, TRIPLETS, positive
 from tryon.errors import TryOnError
 from tryon.settings import Settings
 
+TABLES = {
+    "lite": "the built-in model's flow and its OANO",
+    "painter": "the built-in model's painter",
+    "perception": "the perception heads",
+}
+
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
     sets = commands.add_parser("data", help="build a training set").add_subparsers(dest="target", required=True)
-    for name, purpose in (("lite", "the built-in model and its OANO"), ("perception", "the perception heads")):
+    for name, purpose in TABLES.items():
         parser = sets.add_parser(name, help=f"for {purpose}")
         parser.set_defaults(command=tables, perception=None)
         parser.add_argument("photos", type=Path, help=PHOTOS)
-        if name == "lite":
+        if name != "perception":
             parser.add_argument("--perception", type=Path, help="a file from `tryon train perception`")
 
     parser = sets.add_parser("triplets", help="re-dress each person of a catalogue: the paper's MFVT set")
@@ -45,12 +52,10 @@ def tables(args: Namespace) -> None:
     from tryon.datasets.sources import Sources
     from tryon.perception import Perception
     from tryon.perception.encoder import Encoder
-    from tryon.training.lite import data as lite
-    from tryon.training.perception import data as perception
 
     device = default_device()
     heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
-    (lite if args.target == "lite" else perception).build(Sources(args.photos), args.out, heads)
+    import_module(f"tryon.training.{args.target}.data").build(Sources(args.photos), args.out, heads)
 
 
 def make_triplets(args: Namespace) -> None:

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 DATA = {
     "perception": "a folder from `tryon data perception`",
     "lite": "a folder from `tryon data lite`",
+    "painter": "a folder from `tryon data painter`",
     "idt": TRIPLETS,
     "oano": "a folder from `tryon data noise`, `tryon data triplets` or `tryon data lite`",
 }
@@ -41,7 +42,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
             options.add_backbone_options(parser)
             parser.add_argument("--checkpointing", action=BooleanOptionalAction, help="default: the backbone's own")
 
-    for name in ("perception", "lite"):
+    for name in ("perception", "lite", "painter"):
         targets.choices[name].add_argument("--weights", type=Path, help="start from these weights")
     parser = targets.choices["idt"]
     parser.add_argument("--rank", type=positive, default=16, help="of a new LoRA, which is what no --adapter means")
@@ -76,7 +77,7 @@ def _job(args: Namespace) -> "Job":
 
     if args.target == "perception":
         return recipes.perception(args.data, args.weights, args.out)
-    if args.target == "lite":
-        return recipes.lite(args.data, args.weights)
+    if args.target in ("lite", "painter"):
+        return (recipes.lite if args.target == "lite" else recipes.painter)(args.data, args.weights)
     adapting = args.data, args.out / "cases", args.model, options.training_options(args), args.checkpointing
     return recipes.idt(*adapting) if args.target == "idt" else recipes.oano(*adapting, args.loss, args.svd_only)

@@ -16,7 +16,8 @@ from tryon.io.storage import replacing
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
     "perception": 2,
-    "lite": 1,
+    "lite": 2,
+    "painter": 1,
     "oano": 2,
     "training state": 2,
     "training set": 2,

@@ -95,7 +95,7 @@ class Perception:
         if matte and matte.box.width < 0.6 * seen.box.width:
             seen = self._look_at_garment(photo, matte.box.fitted(GARMENT_SIZE, 1.2))
             matte = matte_of(seen.probs, seen.box, photo)
-        return matte and self._described(photo, matte, seen.kinds, False)
+        return matte and self._described(photo, matte, seen.kinds, None)
 
     def _worn(self, photo: Array, window: Box, category: str) -> Cutout | None:
         seen = self.overview(photo, window)
@@ -105,17 +105,17 @@ class Perception:
         seen = self.look(photo, Box.of(mask).outside(window, size_of(mask)).fitted(PERSON_SIZE, 1.3))
         matte = matte_of(worn_probs(seen.fine_probs, category), seen.box, photo)
         kinds = np.where(np.isin(list(Kind), KINDS[category]), 0, -np.inf)
-        return matte and self._described(photo, matte, kinds, True)
+        return matte and self._described(photo, matte, kinds, seen)
 
-    def _described(self, photo: Array, matte: Matte, kinds: Array, worn: bool) -> Cutout:
+    def _described(self, photo: Array, matte: Matte, kinds: Array, wearer: Subject | None) -> Cutout:
         """A look at the garment alone gives its parts, and a second opinion of the `kinds` that can be worn."""
         pixels = matte.on_grey(photo)
         alone = self._look_at_garment(pixels, Box(0, 0, *GARMENT_SIZE))
         wearable = Kind(int((kinds + alone.kinds)[: Kind.OTHER].argmax()))
         kind = Kind(int(kinds.argmax())) if kinds.argmax() >= Kind.OTHER else wearable
         category = next(name for name, group in KINDS.items() if wearable in group)
-        parts = resize(alone.logits[1:].transpose(1, 2, 0), GARMENT_SIZE).argmax(-1).astype(np.uint8)
-        return Cutout(*matte, pixels, alone.features, parts, kind, category, worn)
+        part_probs = resize(torch.from_numpy(alone.logits[1:]).softmax(0).permute(1, 2, 0).numpy(), GARMENT_SIZE)
+        return Cutout(*matte, pixels, alone.features, part_probs, kind, category, wearer)
 
     def _look_at_garment(self, photo: Array, box: Box) -> GarmentLook:
         pixels = box.cut(photo, GARMENT_PIXELS)

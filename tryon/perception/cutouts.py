@@ -10,6 +10,7 @@ from torch import Tensor
 
 from tryon.imaging import Array, Box, large_regions, mix, resize, size_of, thumbnail
 from tryon.perception.heads import FINE_LABELS, GARMENT_SIZE, WORN, FineLabel, Kind, Label
+from tryon.perception.subjects import Subject
 
 BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
 MATTE_SIDE = 768  # at most
@@ -34,10 +35,19 @@ class Cutout:
     matte: Array  # in 0..1, at the photo's own resolution up to MATTE_SIDE
     pixels: Array  # (224, 224, 3) bytes: the garment on BACKDROP
     features: Tensor  # (384, 16, 16), of those pixels
-    parts: Array  # (224, 224) values of Part, which mean nothing off the garment
+    part_probs: Array  # (224, 224, len(Part)), which mean nothing off the garment
     kind: Kind
     category: str  # the likeliest that can be worn
-    worn: bool  # by someone, in its photo
+    wearer: Subject | None  # in its photo
+
+    @property
+    def worn(self) -> bool:
+        return self.wearer is not None
+
+    @cached_property
+    def parts(self) -> Array:
+        """(224, 224) values of Part."""
+        return self.part_probs.argmax(-1).astype(np.uint8)
 
     @cached_property
     def alpha(self) -> Array:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tryon.backbones.card import File, Options
 from tryon.backbones.lite.network import DressingNetwork
+from tryon.backbones.lite.painter import Painter
 from tryon.backbones.loading import load_trainable
 from tryon.backbones.trainable import Recipe, Trainable
 from tryon.compute import processes
@@ -26,6 +27,8 @@ from tryon.training.lite.examples import Examples
 from tryon.training.lite.objective import LiteObjective
 from tryon.training.loop import Objective, Plan
 from tryon.training.oano import OANOObjective
+from tryon.training.painter import data as painter_data
+from tryon.training.painter.objective import PainterObjective
 from tryon.training.perception import data as perception_data
 from tryon.training.perception.migration import shapes_of_run
 from tryon.training.perception.objective import PerceptionObjective
@@ -34,6 +37,7 @@ from tryon.training.perception.objective import PerceptionObjective
 PERCEPTION = Recipe(4800, 16, 2.5e-3)
 LITE = Recipe(17_500, 16, 1.2e-3)
 LITE_FROM_WEIGHTS = replace(LITE, steps=4400)
+PAINTER = Recipe(6000, 12, 2e-3)
 OANO_THROUGH_SAMPLER = Recipe(700, 4, 2e-3)
 PAIR_EPOCHS, PAIR_BATCH, PAIR_RATE = 150, 64, 1e-3  # the paper's, which gives no learning rate
 
@@ -80,6 +84,12 @@ def lite(data: Path, weights: Path | None) -> Job:
     inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
     recipe = LITE_FROM_WEIGHTS if weights else LITE
     return Job("lite", lambda: LiteObjective(Examples(data), network), recipe, inputs, (weights,))
+
+
+def painter(data: Path, weights: Path | None) -> Job:
+    start = Painter.load(weights).requires_grad_() if weights else Painter()
+    inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
+    return Job("painter", lambda: PainterObjective(painter_data.read(data), start), PAINTER, inputs, (weights,))
 
 
 def idt(data: Path, cache: Path, model: str, options: Options, checkpointing: bool | None) -> Job:

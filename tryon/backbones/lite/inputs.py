@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from tryon.backbones.lite.drape import Garment, drape_in
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
 from tryon.compute.layers import scaled
 from tryon.imaging import Array, resize
@@ -12,7 +13,7 @@ from tryon.perception.encoder import stored_features
 
 
 def person_inputs(subject: Subject) -> dict[str, Tensor]:
-    """Features (24, 18, 384) and RGB bytes (128, 96, 3). No labels and no joints. A full-length window is stretched."""
+    """Features (24, 18, 384) and RGB bytes (128, 96, 3). No labels. A full-length window is stretched."""
     pixels = torch.from_numpy(resize(subject.pixels, (COLUMNS, ROWS)))
     return {"person_features": stored_features(scaled(subject.features[None], (24, 18))[0]), "person_pixels": pixels}
 
@@ -21,6 +22,16 @@ def garment_inputs(pixels: Array, alpha: Array, features: Tensor) -> dict[str, T
     """Those fields of a cut-out, as features (16, 16, 384) and RGBA bytes (128, 128, 4)."""
     rgba = resize(np.dstack([pixels, (255 * alpha).round().astype(np.uint8)]), (GARMENT_SIDE, GARMENT_SIDE))
     return {"garment_features": stored_features(features), "garment_pixels": torch.from_numpy(rgba)}
+
+
+def drape_inputs(subject: Subject, garment: Garment) -> dict[str, Tensor]:
+    """The garment's plain drape (DRAPE, 128, 96), and its pieces' alphas as bytes (128, 128, 3)."""
+    return {"drape": torch.from_numpy(drape_in(subject.box, garment, subject.joints)).half()} | piece_inputs(garment)
+
+
+def piece_inputs(garment: Garment) -> dict[str, Tensor]:
+    alphas = (255 * garment.pieces.alphas).round().astype(np.uint8)
+    return {"garment_pieces": torch.from_numpy(resize(alphas, (GARMENT_SIDE, GARMENT_SIDE)))}
 
 
 def cutout_inputs(cutout: Cutout) -> dict[str, Tensor]:

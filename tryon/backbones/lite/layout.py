@@ -1,47 +1,57 @@
-"""The dressing map: the built-in model's latent, which says how the person looks once dressed.
+"""The dressing map: the built-in model's latent, which says how a garment is worn.
 
-It holds no colour of the garment or the person, so the same layout serves tops, bottoms and dresses.
-The garment has three layers: its body, and a left and a right limb (sleeves, or trouser legs).
-Masks are signed distances in units of EDGE, clipped to -1..1, so they enlarge to a clean outline.
+It holds no colour and no outline, so the same layout serves tops, coats, bottoms and dresses. The garment has three
+pieces: its body, and a left and a right limb (sleeves, or trouser legs). Masks are signed distances clipped to -1..1.
 """
 
-import numpy as np
+from typing import NamedTuple
 
-from tryon.imaging import Array, signed_distance
+from einops import rearrange
+from torch import Tensor
+
+from tryon.compute.layers import remap
 
 ROWS, COLUMNS = 128, 96
 GARMENT_SIDE = 128
-EDGE = 3.0
 
-COORDINATES = slice(0, 6)  # for each layer, the x and y in the garment's window, in -1..1
+COORDINATES = slice(0, 6)  # for each piece, GAIN times the step from the drape's x and y in the garment's window
 LIMBS = slice(6, 8)  # masks: where the left and the right limb lie in front of the body
-CLOTH = 8  # mask: the new garment, continued behind hair, hands and bags
-SKIN = 9  # mask: bare skin
-OTHER = 10  # mask: the person's other clothes
-REGIONS = slice(8, 11)  # those three
-SHADING = 11  # light on the garment, as a log gain
-TONE = 12  # light on the skin, as a log gain over the person's median skin colour
-CHANNELS = 13
+SHOWN = slice(8, 11)  # masks: where each piece is neither tucked in, rolled up nor cut off
+CHANNELS = 11
+GAIN = 8.0  # for a spread like the masks'
 
-MIRRORED = [0, 1, 4, 5, 2, 3, 7, 6, 8, 9, 10, 11, 12]  # the channels of a mirror image; x also changes sign
-GAIN = 3.0  # log gains are stored times this, for a spread like the other channels'
-FLARE = 20.0  # levels added before a gain applies, so that black cloth shows light too
+DRAPE = 9  # a drape's channels: each piece's x and y in -1..1, and then how far along its part of the body a cell is
+ALONG = slice(6, 9)
+
+# A map of version 1 has the coordinates themselves, LIMBS, one mask for all pieces, and four channels that are not read.
+UNDRAPED = 13
 
 
-def as_channel(mask: Array) -> Array:
-    return (signed_distance(mask) / EDGE).clip(-1, 1)
+class Dressing(NamedTuple):
+    coordinates: Tensor  # (B, 6, H, W), in -1..1 over the garment's window
+    limbs: Tensor  # (B, 2, H, W)
+    shown: Tensor  # (B, 3, H, W)
+
+    @classmethod
+    def of(cls, latents: Tensor, drape: Tensor | None) -> "Dressing":
+        if drape is None:
+            return cls(latents[:, COORDINATES], latents[:, LIMBS], latents[:, [SHOWN.start] * 3] + 0.5)
+        return cls(drape[:, COORDINATES] + latents[:, COORDINATES] / GAIN, latents[:, LIMBS], latents[:, SHOWN])
+
+    def alphas(self, pieces: Tensor) -> Tensor:
+        """(B, 3, H, W): where each of the pieces' alphas (B, 3, h, w) comes to lie."""
+        return warped_pieces(pieces, self.coordinates) * (4 * self.shown + 0.5).clamp(0, 1)
+
+    def shares(self, alphas: Tensor) -> Tensor:
+        """(B, 3, H, W), which sum to 1: how much of the cloth that shows is each piece's."""
+        depths = 1 + (2 * self.limbs).clamp(-1, 1) * self.limbs.new_tensor([0.7, 0.4]).view(2, 1, 1)
+        logits = 12 * alphas.clamp(max=0.6) / 0.6
+        logits[:, 1:] *= depths.clamp(min=0.7)
+        logits[:, 0] += 3
+        return logits.softmax(1)
 
 
-def light_of(pixels: Array) -> Array:
-    """The brightness whose differences SHADING and TONE store."""
-    return GAIN * np.log(pixels.mean(-1, dtype=np.float32) + FLARE)
-
-
-def lit(pixels: Array, gain: Array, tint: Array | float = 1.0) -> Array:
-    """`tint` scales the gain for each colour channel."""
-    return (pixels + FLARE) * np.exp(gain[..., None] * tint / GAIN) - FLARE
-
-
-def in_pixels(coordinates: Array, window: Array) -> Array:
-    """COORDINATES as pixel indices of a square picture of the garment's window."""
-    return (coordinates + 1) * len(window) / 2 - 0.5
+def warped_pieces(pieces: Tensor, coordinates: Tensor) -> Tensor:
+    """Each of three channels (B, 3, h, w), read at its own piece's coordinates."""
+    at = rearrange(coordinates[:, COORDINATES], "b (piece xy) h w -> (b piece) h w xy", xy=2)
+    return rearrange(remap(pieces.flatten(0, 1)[:, None], at), "(b piece) 1 h w -> b piece h w", piece=3)

@@ -11,14 +11,19 @@ from torch import Tensor
 
 from tryon.backbones.lite import CARD, layout
 from tryon.backbones.lite.adapter import attach, read_adapter
-from tryon.backbones.lite.cloth import Fabric, prepare_fabric
-from tryon.backbones.lite.inputs import cutout_inputs, person_inputs
+from tryon.backbones.lite.cloth import continued_cloth
+from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.inputs import cutout_inputs, drape_inputs, person_inputs
+from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.limits import accepted
 from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
-from tryon.backbones.lite.render import render
-from tryon.backbones.lite.scene import IN_FRONT, Scene, prepare_scene
+from tryon.backbones.lite.painter import Painter
+from tryon.backbones.lite.painting import on_scene, paint
+from tryon.backbones.lite.render import KEPT, render
+from tryon.backbones.lite.scene import Scene, prepare_scene, shows_more
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
+from tryon.backbones.lite.undressing import Undressing, undress
 from tryon.compute.devices import precision
 from tryon.compute.layers import scaled
 from tryon.imaging import Array, mix, resize, together
@@ -27,30 +32,14 @@ from tryon.io import checkpoints
 from tryon.io.fingerprints import fingerprint
 from tryon.oano import DRAFT_SIGMA, closed_form_start
 from tryon.perception import Cutout, Perception, Subject
+from tryon.perception.framing import torso_length
 from tryon.perception.heads import Label
 from tryon.request import Frame, Person, Request
 from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
-EMPHASIS = 2.0  # of a top's prompt, which training seldom needs and so follows only faintly
 PREVIEW_WIDTH = 160
-
-
-@dataclass(frozen=True)
-class Materials:
-    """What a map is drawn with. The last two are worked out when first needed, so that a preview comes sooner."""
-
-    subject: Subject
-    cutout: Cutout
-    category: str
-    scene: Callable[[], Scene]
-    fabric: Callable[[], Fabric]
-
-
-@dataclass(frozen=True)
-class Encoded:
-    conditions: Conditions
-    materials: Materials | None = None  # training draws nothing
+FOLLOWED = 0.04  # the least share of the garment that a prompt covers or uncovers
 
 
 class Wearer:
@@ -59,19 +48,43 @@ class Wearer:
     def __init__(self, person: Person) -> None:
         assert person.subject
         self.photo, self.upper_body, self.perception = person.pixels, person.subject, person.perception
-        self.scenes: dict[str, Scene] = {}
+        self.undressings: dict[str, Undressing] = {}
 
     @cached_property
     def full_length(self) -> Subject:
         return self.perception.full_length(self.photo, self.upper_body)
 
+    @cached_property
+    def scene(self) -> Scene:
+        rest = [self.full_length] if shows_more(self.photo, self.upper_body) else []
+        return prepare_scene(self.photo, [self.upper_body, *rest])
+
     def subject(self, category: str) -> Subject:
         return self.upper_body if category == "upper" else self.full_length
 
-    def scene(self, category: str) -> Scene:
-        if category not in self.scenes:
-            self.scenes[category] = prepare_scene(self.photo, self.subject(category), category)
-        return self.scenes[category]
+    def undressing(self, category: str) -> Undressing:
+        if category not in self.undressings:
+            self.undressings[category] = undress(self.scene, category)
+        return self.undressings[category]
+
+
+@dataclass(frozen=True)
+class Materials:
+    """What a map is drawn with. The texture is worked out when first needed, so that a preview comes sooner."""
+
+    wearer: Wearer
+    subject: Subject
+    cutout: Cutout
+    garment: Garment
+    inputs: dict[str, Tensor]
+    texture: Callable[[], Array]
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Encoded:
+    conditions: Conditions
+    materials: Materials | None = None  # training draws nothing
 
 
 class Lite:
@@ -84,24 +97,23 @@ class Lite:
             attach(self.network, read_adapter(adapter, self.weights)).merge_and_unload()
             self.weights += f"+{fingerprint(adapter)}"
         self.network.to(self.device, self.dtype)
+        self.painter = Painter.load().to(self.device, self.dtype)
         self.placement = f"on the {'CPU' if self.device.type == 'cpu' else 'GPU'}"
         self.text = TextEncoder(self.device, self.dtype)
 
     def encode(self, request: Request) -> Encoded:
         cutout = accepted(request, list(self.card.categories))
         category, wearer = request.category, request.person.state(Wearer)
-        subject, scene = wearer.subject(category), partial(wearer.scene, category)
-        fabric = cache(lambda: prepare_fabric(request.garment, cutout, category, subject.box.height))
-        photos = person_inputs(subject) | cutout_inputs(cutout)
+        subject, garment = wearer.subject(category), Garment.of(cutout, category)
+        photos = person_inputs(subject) | cutout_inputs(cutout) | drape_inputs(subject, garment)
         inputs = {name: value[None].to(self.device) for name, value in photos.items()}
-        with precision(self.device, self.dtype):
-            conditions = self.network.encode(inputs | self.text.remembered([request.instruction]))
-            if category == "upper" and request.instruction not in ("", plain := build_instruction(category)):
-                conditions = conditions.beyond(self.network.encode(inputs | self.text.remembered([plain])), EMPHASIS)
-        return Encoded(conditions, Materials(subject, cutout, category, scene, fabric))
+        conditions = self._conditions(inputs, request.instruction)
+        texture = cache(partial(continued_cloth, request.garment, cutout, garment, torso_length(subject.joints)))
+        notes = self._notes(request, inputs, conditions)
+        return Encoded(conditions, Materials(wearer, subject, cutout, garment, inputs, texture, notes))
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
-        return len(encoded.conditions.text), layout.CHANNELS, layout.ROWS, layout.COLUMNS
+        return len(encoded.conditions.text), self.network.channels, layout.ROWS, layout.COLUMNS
 
     def outfit(self, encoded: Encoded) -> Tensor:
         return encoded.conditions.outfit.float()
@@ -118,18 +130,44 @@ class Lite:
             return self.network.velocity(encoded.conditions, latents, sigma)
 
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
-        assert encoded.materials
-        dressing = latents[0].to("cpu", torch.float32).numpy()
-        return render(*together(encoded.materials.scene, encoded.materials.fabric), dressing)
+        given = encoded.materials
+        assert given
+        garment, cutout = given.garment, given.cutout
+        undressing, texture = together(lambda: given.wearer.undressing(garment.category), given.texture)
+        scene, colour = given.wearer.scene, np.median(cutout.pixels[cutout.alpha >= 0.5 * cutout.alpha.max()], 0)
+        dressing = on_scene(latents.to("cpu", torch.float32), given.subject.box, scene, garment, self.network.draped)
+        with precision(self.device, self.dtype):
+            layers = paint(self.painter, scene, undressing, garment, dressing, colour)
+        return replace(render(scene, undressing, layers, texture), notes=given.notes)
 
     def preview(self, encoded: Encoded, latents: Tensor) -> Frame:
         """The new cloth over the photo, with nothing taken off."""
-        assert encoded.materials
-        subject, cutout = encoded.materials.subject, encoded.materials.cutout
+        given = encoded.materials
+        assert given
+        subject, garment = given.subject, given.garment
         size = PREVIEW_WIDTH, round(PREVIEW_WIDTH * subject.box.height / subject.box.width)
-        photo, garment = resize(subject.pixels, size), np.dstack([cutout.pixels, 255 * cutout.alpha])
-        dressing = scaled(latents.float().cpu(), size[::-1])
-        drawn = sketch(dressing, torch.from_numpy(garment)[None], torch.from_numpy(photo)[None])[0].numpy()
-        kept = [*IN_FRONT, *[Label.UPPER] * (encoded.materials.category == "lower")]
-        front = resize(subject.probs[..., kept].sum(-1), size)
-        return Frame(mix(drawn, photo, front).clip(0, 255).astype(np.uint8), subject.box)
+        dressing = Dressing(*(scaled(x.cpu(), size[::-1]) for x in Dressing.of(latents.float(), encoded.conditions.drape)))
+        photo = resize(subject.pixels, size)
+        pictures = (torch.from_numpy(x)[None] for x in (given.cutout.pixels, 255 * garment.pieces.alphas, photo))
+        front = resize(subject.probs[..., [*KEPT, *[Label.UPPER] * (garment.category == "lower")]].sum(-1), size)
+        return Frame(mix(sketch(dressing, *pictures)[0].numpy(), photo, front).clip(0, 255).astype(np.uint8), subject.box)
+
+    def _conditions(self, inputs: dict[str, Tensor], instruction: str) -> Conditions:
+        with precision(self.device, self.dtype):
+            return self.network.encode(inputs | self.text.remembered([instruction]))
+
+    def _notes(self, request: Request, inputs: dict[str, Tensor], conditions: Conditions) -> tuple[str, ...]:
+        """A prompt that was not learnt, or that does not apply, leaves the network's first guess as it is."""
+
+        def outline(given: Conditions) -> Tensor:
+            zeros = torch.zeros(self.noise_shape(Encoded(given)), device=self.device)
+            guess = Dressing.of(-self.velocity(Encoded(given), zeros, zeros.new_ones(())), given.drape)
+            return guess.alphas(inputs["garment_pieces"].permute(0, 3, 1, 2) / 255).amax(1)
+
+        if request.instruction in ("", plain := build_instruction(request.category)):
+            return ()
+        unprompted = outline(self._conditions(inputs, plain))
+        if (outline(conditions) - unprompted).abs().sum() > FOLLOWED * unprompted.sum():
+            return ()
+        known = ", ".join(f'"{prompt}"' for prompt in self.card.prompts[request.category])
+        return (f"The prompt changed nothing for this garment. For its category, lite has learnt {known}.",)

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite import text
 from tryon.backbones.lite.idt import IDT
-from tryon.backbones.lite.layout import CHANNELS, COLUMNS, COORDINATES, ROWS
+from tryon.backbones.lite.layout import CHANNELS, COLUMNS, COORDINATES, DRAPE, GAIN, ROWS, UNDRAPED, warped_pieces
 from tryon.compute.layers import Residual, grid, remap, scaled, signed, zeroed
 from tryon.io import checkpoints
 from tryon.perception import encoder
@@ -20,7 +20,6 @@ SHIFT = 3.0  # of the sigma schedule
 HEAD_WIDTH = 64
 FINE, MIDDLE, TOKENS = ((ROWS // n, COLUMNS // n) for n in (2, 4, 8))
 GARMENT_TOKENS = (8, 8)
-MASKS = CHANNELS - COORDINATES.stop
 
 
 class Conditions(NamedTuple):
@@ -32,21 +31,23 @@ class Conditions(NamedTuple):
     middle: Tensor  # (B, 96, 32, 24) features of the person
     fine: Tensor  # (B, 48, 64, 48) features of the person
     swatch: Tensor  # (B, 8, 64, 64): the garment's RGBA and four learnt channels
+    drape: Tensor | None  # (B, DRAPE, 128, 96)
 
     @property
     def outfit(self) -> Tensor:
         """(B, D, 16, 12): the person's tokens, which have attended to the garment and the text."""
         return self.person.transpose(1, 2).unflatten(2, TOKENS)
 
-    def beyond(self, plain: "Conditions", scale: float) -> "Conditions":
-        """`scale` times as far from `plain`: guidance, at no cost for each step."""
-        return Conditions(*(theirs.lerp(ours, scale) for ours, theirs in zip(self, plain, strict=True)))
-
 
 class DressingNetwork(nn.Module):
-    def __init__(self, width: int = 192, depth: int = 3) -> None:
+    def __init__(self, width: int = 192, depth: int = 3, draped: bool = True) -> None:
+        """One that is not `draped` is of version 1: it is given no drape, and its map has UNDRAPED channels."""
         super().__init__()
-        self.width, self.depth = width, depth
+        self.width, self.depth, self.draped, self.channels = width, depth, draped, CHANNELS if draped else UNDRAPED
+        masks = self.channels - COORDINATES.stop
+        if draped:
+            self.drape_fine = zeroed(nn.Conv2d(DRAPE + 3, 48, 3, padding=1))
+            self.drape_middle = zeroed(nn.Conv2d(64, 96, 1))
         self.person_features = nn.Conv2d(encoder.WIDTH, 96, 1)
         self.person_pixels = nn.Sequential(nn.Conv2d(3, 48, 4, 2, 1), nn.SiLU())
         self.person_down = nn.Conv2d(48, 96, 2, 2)
@@ -64,8 +65,8 @@ class DressingNetwork(nn.Module):
         )
         self.idt = IDT(width, width // HEAD_WIDTH)
 
-        self.noisy_fine = nn.Conv2d(MASKS, 48, 2, 2)
-        self.noisy_middle = nn.Conv2d(CHANNELS, 96, 3, padding=1)
+        self.noisy_fine = nn.Conv2d(masks, 48, 2, 2)
+        self.noisy_middle = nn.Conv2d(self.channels, 96, 3, padding=1)
         self.noisy_tokens = nn.Conv2d(96, width, 2, 2)
         self.transformer = FluxTransformer2DModel(
             in_channels=width,
@@ -79,10 +80,10 @@ class DressingNetwork(nn.Module):
             axes_dims_rope=(8, 28, 28),
         )
         self.middle = nn.Sequential(Residual(96), Residual(96))
-        self.coarse = zeroed(nn.Conv2d(96, CHANNELS, 1))
+        self.coarse = zeroed(nn.Conv2d(96, self.channels, 1))
         self.up = nn.Sequential(nn.Conv2d(96, 4 * 48, 1), nn.PixelShuffle(2))
         self.warped = nn.Conv2d(3 * 8, 48, 1)
-        self.fine = nn.Sequential(Residual(48), Residual(48), zeroed(nn.Conv2d(48, 4 * MASKS, 1)), nn.PixelShuffle(2))
+        self.fine = nn.Sequential(Residual(48), Residual(48), zeroed(nn.Conv2d(48, 4 * masks, 1)), nn.PixelShuffle(2))
         self.register_buffer("person_ids", _ids(0, *TOKENS), persistent=False)
         self.register_buffer("garment_ids", _ids(1, *GARMENT_TOKENS), persistent=False)
 
@@ -90,33 +91,40 @@ class DressingNetwork(nn.Module):
     def load(cls, path: Path) -> tuple["DressingNetwork", list[str]]:
         """The network, and the categories on which it was trained."""
         tensors, settings = checkpoints.load(path, "lite")
-        network = cls(settings["width"], settings["depth"])
+        network = cls(settings["width"], settings["depth"], settings.get("draped", False))
         network.load_state_dict(tensors)
         return network.eval().requires_grad_(False), settings["categories"]
 
     def save(self, path: Path, categories: list[str]) -> None:
-        checkpoints.save_weights(path, "lite", self, width=self.width, depth=self.depth, categories=categories)
+        shape = {"width": self.width, "depth": self.depth, "draped": self.draped}
+        checkpoints.save_weights(path, "lite", self, **shape, categories=categories)
 
     def encode(self, inputs: dict[str, Tensor]) -> Conditions:
-        """`inputs` is a batch of person_inputs, garment_inputs and the text encoder's output."""
+        """`inputs` is a batch of person_inputs, garment_inputs, drape_inputs and the text encoder's output."""
         person, garment = (encoder.loaded_features(inputs[f"{name}_features"]) / 2 for name in ("person", "garment"))
         fine = self.person_pixels(2 * signed(inputs["person_pixels"]))
-        middle = self.person_middle(scaled(self.person_features(person), MIDDLE) + self.person_down(fine))
         rgba = F.avg_pool2d(signed(inputs["garment_pixels"]), 2)
         cloth = self.garment_middle(self.garment_features(garment) + self.garment_pixels(rgba))
         swatch = torch.cat([rgba, scaled(self.garment_swatch(cloth), rgba.shape[-2:])], 1)
+        middle, drape = scaled(self.person_features(person), MIDDLE), inputs["drape"].float() if self.draped else None
+        if drape is not None:
+            small = F.avg_pool2d(drape, 2)
+            pieces = warped_pieces(signed(inputs["garment_pieces"]), small)
+            fine = fine + self.drape_fine(torch.cat([small[:, COORDINATES], 3 * (small[:, -3:] - 0.7), pieces], 1))
+            middle = middle + self.drape_middle(remap(cloth, F.avg_pool2d(small[:, :2], 2).permute(0, 2, 3, 1)))
+        middle = self.person_middle(middle + self.person_down(fine))
 
         z_p, z_g = _tokens(self.person_tokens(_placed(middle))), _tokens(self.garment_tokens(_placed(cloth)))
         z_t, words = self.text_tokens(4 * inputs["text"]), inputs["words"]
         z_out = self.idt(torch.cat([z_p, z_g], 1) + self.places, z_t, words)
         z_p, z_g, z_t = z_out.split([z_p.shape[1], z_g.shape[1], z_t.shape[1]], 1)
         pooled = (z_t * words[..., None]).sum(1) / words.sum(1, keepdim=True)
-        return Conditions(z_p, z_g, pooled, middle, fine + self.person_fine(middle), swatch)
+        return Conditions(z_p, z_g, pooled, middle, fine + self.person_fine(middle), swatch, drape)
 
     def forward(
         self, given: Conditions, noisy: Tensor, sigma: Tensor, hint: tuple[Tensor, Tensor] | None = None
     ) -> Tensor:
-        """The clean map (B, 13, 128, 96), from a noisy one and its sigma (B,).
+        """The clean map (B, C, 128, 96), from a noisy one and its sigma (B,).
 
         The masks are drawn with the garment in view, warped by the coordinates just predicted. Training moves
         those part of the way to the true ones (`hint`: the true map, and how far), so the masks learn to follow it.
@@ -133,17 +141,19 @@ class DressingNetwork(nn.Module):
             return_dict=False,
         )[0]
         middle = self.middle(middle + rearrange(tokens, "b (h w) (y x c) -> b c (h y) (w x)", h=TOKENS[0], y=2, x=2))
-        coarse = self.coarse(middle).float()  # (B, 13, 32, 24)
-        coordinates = _smooth(coarse[:, COORDINATES]) + _resting(noisy.device)
+        coarse = self.coarse(middle).float()  # (B, C, 32, 24)
+        coordinates = _smooth(coarse[:, COORDINATES]) + (0 if self.draped else _resting(noisy.device))
 
         at = scaled(coordinates.detach(), FINE)
         if hint is not None:
             at = at.lerp(F.avg_pool2d(hint[0][:, COORDINATES], 2), hint[1].view(-1, 1, 1, 1))
+        if given.drape is not None:
+            at = at / GAIN + F.avg_pool2d(given.drape[:, COORDINATES], 2)
         warped = remap(given.swatch, rearrange(at, "b (layer xy) h w -> b (layer h) w xy", xy=2))
         warped = rearrange(warped, "b c (layer h) w -> b (layer c) h w", layer=3)
-        noisy_masks = self.noisy_fine(_denoised(noisy[:, -MASKS:], sigma, 1))
+        noisy_masks = self.noisy_fine(_denoised(noisy[:, COORDINATES.stop :], sigma, 1))
         masks = self.fine(self.up(middle) + given.fine + self.warped(warped) + noisy_masks)
-        return scaled(torch.cat([coordinates, coarse[:, -MASKS:]], 1), (ROWS, COLUMNS)) + F.pad(
+        return scaled(torch.cat([coordinates, coarse[:, COORDINATES.stop :]], 1), (ROWS, COLUMNS)) + F.pad(
             masks, (0, 0, 0, 0, COORDINATES.stop, 0)
         )
 
@@ -166,7 +176,7 @@ def _smooth(coordinates: Tensor) -> Tensor:
 
 
 def _resting(device: torch.device) -> Tensor:
-    """(6, 32, 24) coordinates that lay a typical garment on a typical body; the network adds to them."""
+    """(6, 32, 24) coordinates that lay a typical garment on a typical body; a network that has no drape adds to them."""
     at = grid(*MIDDLE, device).permute(2, 0, 1)
     return torch.stack([1.2 * at[0], 1.6 * at[1]]).clamp(-1.5, 1.5).repeat(3, 1, 1)
 

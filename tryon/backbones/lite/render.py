@@ -1,82 +1,118 @@
-"""Applies a dressing map to the photo. From back to front: the underlay, the garment, then hair and hands."""
+"""Composites the painter's layers into the photo. From back to front: what was hidden, the garment, hair and hands."""
+
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from tryon.backbones.lite import layout, lighting
-from tryon.backbones.lite.cloth import Fabric
-from tryon.backbones.lite.scene import WORK_WIDTH, Scene
-from tryon.backbones.lite.settling import hemmed, levelled, removed, settled
-from tryon.backbones.lite.underlay import coverage, underlay
-from tryon.imaging import Array, Box, blur, grow, in_channels, size_of
-from tryon.perception.heads import Label
+from tryon.backbones.lite.guides import LABELS, Layer, among
+from tryon.backbones.lite.painter import FLARE
+from tryon.backbones.lite.painting import Layers
+from tryon.backbones.lite.scene import Scene
+from tryon.backbones.lite.texture import mirrored_detail
+from tryon.backbones.lite.undressing import Undressing
+from tryon.imaging import Array, Box, blur, grow, in_channels, mix, resize, shrink, size_of
+from tryon.perception.heads import FINE_LABELS, FineLabel, Label
 from tryon.request import Frame
 
-DEPTH = layout.EDGE * WORK_WIDTH / layout.COLUMNS  # a mask's 1, in working pixels
+FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
+SHARPNESS = 2.0  # on the painter's logits
+KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
+Enlarge = Callable[[Array], Array]
 
 
-def render(scene: Scene, fabric: Fabric, dressing: Array) -> Frame:
-    """`dressing` is (CHANNELS, ROWS, COLUMNS). Pixels that nothing covers or uncovers stay the photo's own."""
-    size = size_of(scene.old)
-    fields = np.stack([cv2.resize(blur(field, 0.7), size, interpolation=cv2.INTER_CUBIC) for field in dressing])
-    cloth, skin, other = DEPTH * fields[layout.REGIONS]
-    old = removed(scene, cloth, other)
-    cloth, other = levelled(scene, cloth, other, fields[layout.LIMBS])
-    cloth, skin, other = settled(scene, old, hemmed(scene, cloth, fields[1], fields[layout.LIMBS]), skin, other)
-    under = underlay(scene, old, skin, other, cloth, fields[layout.TONE])
-    erased = (1.2 * blur(grow(old, 2.5), 0.8) - 0.1).clip(0, 1) * scene.behind
-    at = layout.in_pixels(np.dstack([fields[0], fields[1]]), fabric.straps)
-    bare = np.where(old, coverage(skin), scene.labels == Label.SKIN) * (scene.along < 0.5)
-    straps = cv2.remap(fabric.straps, at, None, cv2.INTER_LINEAR) * blur(bare, 0.7)
-    cover = np.maximum(coverage(cloth), straps) * scene.behind
-
-    kept = (scene.labels != Label.BACKGROUND) & ~old
-    figure = (cloth > 0) | kept | (old & (np.maximum(skin, other) > 0))
-    light = lighting.on_cloth(scene, fields[layout.SHADING], cloth, DEPTH * fields[layout.LIMBS])
-    return _composite(scene, fabric, fields, under, erased, cover, light, lighting.under_cloth(scene, cover, figure))
-
-
-def _composite(
-    scene: Scene, fabric: Fabric, fields: Array, under: Array, erased: Array, cover: Array, light: Array, shadow: Array
-) -> Frame:
-    """Enlarge the working fields to the photo's resolution, over just the part of it that changes."""
-    in_photo, _ = scene.box.overlap(size_of(scene.photo))
-    frame = scene.photo[in_photo].copy()
-    box = Box(in_photo[1].start, in_photo[0].start, *size_of(frame))
-    scale = np.divide(size_of(cover), scene.box.size)
-    origin = np.subtract((box.left, box.top), (scene.box.left, scene.box.top))
-    x, y, width, height = cv2.boundingRect(grow(erased + cover - shadow > 0, 2).astype(np.uint8))
-    start = (np.floor((x, y) / scale) - origin).clip(0, box.size).astype(int)
-    end = (np.ceil((x + width, y + height) / scale) - origin).clip(0, box.size).astype(int)
+def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -> Frame:
+    """`cloth` is the garment's texture. Pixels that nothing covers or uncovers stay the photo's own."""
+    in_photo, cut = scene.box.overlap(size_of(scene.photo))[0], layers.window.overlap(size_of(scene.labels))[0]
+    frame, scale = scene.photo[in_photo].copy(), np.divide(scene.box.size, size_of(scene.labels))
+    corner = np.array([layers.window.left, layers.window.top])
+    start, end = (np.round(at * scale).astype(int) for at in (corner, corner + layers.window.size))
     part = frame[start[1] : end[1], start[0] : end[0]]
     if not part.size:
-        return Frame(frame, box)
-    move = np.column_stack([np.diag(scale), (origin + start + 0.5) * scale - 0.5])
+        return Frame(frame, scene.box)
 
     def enlarged(field: Array) -> Array:
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return cv2.warpAffine(field, move, size_of(part), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return resize(np.ascontiguousarray(field), size_of(part))
 
-    def layer(x: Array, y: Array, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
-        at = enlarged(layout.in_pixels(np.dstack([x, y]), fabric.pixels))[window]
-        return cv2.remap(fabric.pixels, at, None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    zoom = float(np.clip(scale[1], 1, FINEST))
+    size = round(zoom * layers.window.width), round(zoom * layers.window.height)
+    photo, labels = resize(part, size), scene.labels[cut]
+    logits = cv2.resize(blur(layers.logits, 0.7), size, interpolation=cv2.INTER_CUBIC) * (SHARPNESS * zoom**0.5)
+    probs = np.exp(logits[..., : Layer.CLOTH] - (likeliest := np.maximum.reduce(cv2.split(logits)[: Layer.CLOTH]))[..., None])
+    probs /= probs.sum(-1, keepdims=True)
+    behind, hole = _behind(scene, layers, size), resize(blur(layers.hole, 0.7), size)
+    depth = np.minimum(logits[..., Layer.CLOTH] - likeliest, 12 * (hole - 0.2) + 20 * (1 - behind))
+    cover = (depth / 5 + 0.5).clip(0, 1) * resize(np.float32(grow(layers.hole, 2)), size) * behind
 
-    def lit(pixels: Array, gain: Array, flare: float = 0) -> Array:
-        raised = cv2.add(pixels, (flare,) * 3, dtype=cv2.CV_32F)
-        raised *= in_channels(enlarged(np.exp(gain / layout.GAIN)))
-        return cv2.subtract(raised, (flare,) * 3, dtype=cv2.CV_8U)
+    bared = probs[..., Layer.SKIN] * resize(undressing.private[cut], size)
+    erased = (2 * resize(blur(grow(layers.erased, 1), 0.8), size) - 1).clip(0, 1) * behind * (1 - (3 * bared).clip(0, 1))
+    under = _painted(photo, labels, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
+    on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]]) & ~layers.erased), size)
+    shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
 
-    body, *limbs = fields[layout.COORDINATES].reshape(3, 2, *cover.shape)
-    cloth = layer(body[0], body[1])
-    for limb, mask in zip(limbs, fields[layout.LIMBS], strict=True):
-        alpha = enlarged(coverage(DEPTH * mask / 2) * grow(cover > 0, 2))
+    undressed = _lit(_over(part, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))
+    dressed = _lit(_warped(cloth, layers, enlarged), enlarged(np.exp(_light(layers))), FLARE)
+    part[:] = _over(undressed, dressed, enlarged(cover))
+    return Frame(frame, scene.box)
+
+
+def _behind(scene: Scene, layers: Layers, size: tuple[int, int]) -> Array:
+    """0 on what stays in front, by the labels' own fine edges. The face is wholly kept."""
+    cut = layers.window.overlap(size_of(scene.labels))[0]
+    labels, front = scene.labels[cut], layers.front
+    groups = [label for label in Label if label in KEPT or (front & among(labels, FINE_LABELS[label])).any()]
+    window = layers.window.outside(Box(0, 0, *size_of(scene.probs[0])), size_of(scene.labels))
+    matte = window.cut(scene.probs[groups].sum(0), size) * resize(blur(grow(front, 1.5), 0.5), size)
+    # A half-covered pixel holds some of the old clothes' colour, so only sure pixels stay in front.
+    behind = (1.6 - 1.9 * blur(matte, 0.25 * size[0] / layers.window.width)).clip(0, 1)
+    return behind * (resize(np.float32(shrink(labels == FineLabel.FACE, 1)), size) == 0)
+
+
+def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: float) -> Array:
+    """The layers under the cloth, each with the photo's own texture."""
+    size = size_of(photo)
+    background, other = (resize(np.uint8(shrink(among(labels, LABELS[layer]) & ~layers.hole, 1)), size, nearest=True) > 0 for layer in (Layer.BACKGROUND, Layer.OTHER))
+    weave = mirrored_detail(photo.swapaxes(0, 1), np.ascontiguousarray(other.T), 2 * zoom).swapaxes(0, 1)
+    grain = in_channels(blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6)) * 2.5
+    details = mirrored_detail(photo, background, 3 * zoom), grain, 0.7 * weave
+    painted = [cv2.resize(x, size, interpolation=cv2.INTER_CUBIC) + detail for x, detail in zip(layers.colours, details, strict=True)]
+    return mix(mix(painted[0], painted[2], probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), painted[1], probs[..., 1])
+
+
+def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
+    def piece(n: int, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
+        at = enlarged((np.dstack(list(layers.coordinates[2 * n : 2 * n + 2])) + 1) * np.float32(len(cloth) / 2) - 0.5)
+        return cv2.remap(cloth, at[window], None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+    warped = piece(0)
+    for n in (2, 1):
+        alpha = (3 * enlarged(layers.shares[n]) - 1).clip(0, 1)
         x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
         if width:
             window = np.s_[y : y + height, x : x + width]
-            cloth[window] = _over(cloth[window], layer(limb[0], limb[1], window), alpha[window])
-    undressed = _over(part, enlarged(under.round().clip(0, 255).astype(np.uint8)), enlarged(erased))
-    part[:] = _over(lit(undressed, shadow), lit(cloth, light, layout.FLARE), enlarged(cover))
-    return Frame(frame, box)
+            warped[window] = _over(warped[window], piece(n, window), alpha[window])
+    return warped
+
+
+def _light(layers: Layers) -> Array:
+    """The painter's, about a mean that keeps the garment's own colour, and the shadow of a limb on what is behind it."""
+    shown = layers.logits.argmax(-1) == Layer.CLOTH
+    light = layers.light - (np.median(layers.light[shown]) if shown.any() else 0)
+    apart = np.abs(layers.coordinates[2:] - np.tile(layers.coordinates[:2], (2, 1, 1))).reshape(2, 2, *shown.shape).sum(1)
+    for share, gap in zip(layers.shares[1:], apart, strict=True):
+        light = light - 0.5 * _shadow(share * (gap / 0.15 - 0.3).clip(0, 1), 1) * (1 - share)
+    return light
+
+
+def _shadow(cover: Array, zoom: float) -> Array:
+    drop = round(1.2 * zoom)
+    return blur(np.pad(cover, ((drop, 0), (0, 0)), "edge")[:-drop], 1.6 * zoom)
+
+
+def _lit(pixels: Array, gain: Array, flare: float = 0) -> Array:
+    raised = cv2.add(pixels, (flare,) * 3, dtype=cv2.CV_32F)
+    raised *= in_channels(gain)
+    return cv2.subtract(raised, (flare,) * 3, dtype=cv2.CV_8U)
 
 
 def _over(back: Array, front: Array, alpha: Array) -> Array:

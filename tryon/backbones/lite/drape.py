@@ -1,0 +1,118 @@
+"""The plain way to hang a garment on a body, from its measurements and the joints. The flow says how it differs."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tryon.backbones.lite.body import ANKLE, HIP, LEG_BONES, LEVELS, PELVIS, Body, OnLimb, pixel_centres, smoothed
+from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.backbones.lite.pattern import LIMB_LEVELS, SHOULDER_LINE, WAIST, Limb, Pattern, measure, measure_limb
+from tryon.backbones.lite.pieces import SIDE, Pieces, cut_into_pieces
+from tryon.imaging import Array, Box
+from tryon.perception import Cutout
+from tryon.perception.framing import SHOULDERS
+from tryon.perception.heads import ARMS, LEGS, Joint
+
+# A usual body's half-widths, along each part.
+TRUNK = ([0.35, 0.7, 1.05, 1.3, 1.85], [0.305, 0.275, 0.34, 0.345, 0.27])
+ARM = ([0.1, 0.56, 0.75, 1.08], [0.105, 0.085, 0.08, 0.06])
+LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
+# A limb's measured length and its worn one. What is nearly long enough was made to reach the wrist or the ankle.
+SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
+SHORTEST, LONGEST = 1.5, ANKLE + 0.12  # a skirt's or a dress's hem
+CURVE = 0.7  # how far flat cloth turns away at a tube's sides
+NECK = 0.11  # its half-width
+
+
+@dataclass(frozen=True)
+class Garment:
+    """All that draping needs of a cut-out."""
+
+    pieces: Pieces
+    pattern: Pattern
+    limbs: tuple[Limb | None, Limb | None]
+    category: str
+
+    @classmethod
+    def of(cls, cutout: Cutout, category: str) -> "Garment":
+        pieces = cut_into_pieces(cutout, category)
+        pattern = measure(pieces, cutout, category)
+        limbs = []
+        for side, mask in enumerate(pieces.limbs):
+            across, along = (HIP, PELVIS) if pattern.has_legs else (SHOULDERS / 2, 0)
+            root = _on_trunk(pattern, np.array([(2 * side - 1) * across]), np.array([along]), np.interp(LEVELS, *TRUNK))[0]
+            limbs.append(measure_limb(mask, side, root, pattern) if mask.any() else None)
+        behind_neck = np.abs(np.arange(SIDE) - np.interp(0, LEVELS, pattern.x)) < NECK * pattern.torso
+        above = np.arange(SIDE)[:, None] < np.interp(SHOULDER_LINE, LEVELS, pattern.y)
+        alphas = pieces.alphas * ~(pieces.hood & behind_neck & above)[..., None]
+        return cls(replace(pieces, alphas=alphas), pattern, (limbs[0], limbs[1]), category)
+
+    @property
+    def hem(self) -> float:
+        """Where it is worn, for a garment without legs."""
+        return self.pattern.hem if self.category == "upper" else float(np.clip(self.pattern.hem, SHORTEST, LONGEST))
+
+
+def drape(garment: Garment, body: Body, points: Array, hem: float | None = None) -> Array:
+    """(h, w, 2) points give (layout.DRAPE, h, w). `hem` sets another length, for a garment without legs."""
+    pattern, (across, along) = garment.pattern, body.on_trunk(points)
+    levels = LEVELS  # of the garment, at each of the body's
+    if not pattern.has_legs:
+        start, hem = min(WAIST if hem or garment.category == "lower" else 0, pattern.hem - 0.1), hem or garment.hem
+        levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])
+    if garment.pieces.hood.any() and not pattern.wearer:  # it falls back in folds
+        levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE, 0)
+    trunk = _on_trunk(pattern, across, np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern)))
+    layers = [trunk]
+    limbs, chains = (body.on_legs(points), LEGS) if pattern.has_legs else (body.on_arms(points), ARMS)
+    for side, (limb, on_limb, chain) in enumerate(zip(garment.limbs, limbs, chains, strict=True)):
+        outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
+        free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
+        free = free.clip(0, 1)[..., None]
+        layers.append(trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb) - trunk) if limb else trunk)
+    coordinates = (np.dstack(layers) / SIDE * 2 - 1).clip(-2.5, 2.5)
+    levels = np.dstack([along, *(limb.along for limb in limbs)]).clip(-1, 3)
+    return np.moveaxis(np.dstack([coordinates, levels]), -1, 0).astype(np.float32)
+
+
+def drape_in(box: Box, garment: Garment, joints: Array, hem: float | None = None) -> Array:
+    """On the map's cells, for a window round a person. `joints` are perception's."""
+    points = pixel_centres((COLUMNS, ROWS)) * np.divide(box.size, (COLUMNS, ROWS)) + (box.left, box.top)
+    return drape(garment, Body.of(joints), points.astype(np.float32), hem)
+
+
+def _room(body: Body, pattern: Pattern) -> Array:
+    """The half-width that cloth must enclose at each of LEVELS: the trunk, and under a skirt both legs."""
+    shoulders = abs(body.joints[Joint.RIGHT_SHOULDER, 0] - body.joints[Joint.LEFT_SHOULDER, 0]) / body.torso
+    room = np.interp(LEVELS, *TRUNK) * np.clip(shoulders / SHOULDERS, 0.7, 1.2) ** np.interp(LEVELS, [0.3, 1], [0.8, 0.35])
+    if pattern.has_legs:
+        return room
+    apart = np.abs(np.diff(body.joints[np.array(LEGS), 0], axis=0))[0] / body.torso / 2
+    legs = np.interp(LEVELS - PELVIS, np.cumsum([0, *LEG_BONES]), apart) + np.interp(LEVELS - PELVIS, *LEG)
+    return smoothed(np.maximum(room, legs * (LEVELS > 1.2)), 2)
+
+
+def _on_trunk(pattern: Pattern, across: Array, along: Array, room: Array) -> Array:
+    worn = _roomy(pattern.rounded * pattern.half / pattern.torso, room)
+    share, curve = across / np.interp(along, LEVELS, worn), CURVE * (1 - pattern.rounded)
+    bulge = 1 - np.minimum(share**2, 1)
+    offset = share * (1 - curve * bulge) * np.interp(along, LEVELS, pattern.half)
+    along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1)
+    x, y, tilt = (np.interp(along, LEVELS, values) for values in (pattern.x, pattern.y, pattern.tilt))
+    return np.stack([x + offset, y + tilt * offset + pattern.torso * (along - along.clip(*LEVELS[[0, -1]]))], -1)
+
+
+def _on_limb(limb: Limb, pattern: Pattern, on_limb: OnLimb) -> Array:
+    lengths, radii = (TROUSER_LEG, LEG) if pattern.has_legs else (SLEEVE, ARM)
+    length = limb.length if pattern.wearer else float(np.interp(limb.length, *lengths))
+    on_garment, on_body = ([-9, min(0.25, 0.5 * limb.length), end, end + 9] for end in (limb.length, length))
+    along = np.interp(on_limb.along, on_body, on_garment)
+    worn = _roomy(pattern.rounded * limb.half / pattern.torso, np.interp(np.interp(LIMB_LEVELS, on_garment, on_body), *radii))
+    offset = on_limb.across * np.interp(along, LIMB_LEVELS, limb.half / worn)
+    axes = zip(limb.middle.T, limb.normal.T, strict=True)
+    return np.stack([np.interp(along, LIMB_LEVELS, at) + offset * np.interp(along, LIMB_LEVELS, n) for at, n in axes], -1)
+
+
+def _roomy(own: Array, room: Array) -> Array:
+    """The larger of the two, without a kink."""
+    return np.logaddexp(80 * own, 80 * room) / 80

@@ -1,0 +1,102 @@
+"""What the painter sees. Pictures are at the scene's working size, or COARSE times smaller."""
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import cv2
+import numpy as np
+
+from tryon.backbones.lite.body import Body, OnLimb, nearer, pixel_centres
+from tryon.imaging import Array, Size, resize, signed_distance, size_of, spread
+from tryon.perception.heads import FineLabel
+
+COARSE = 4
+EDGE = 4.0  # the working pixels, to each side of an outline, over which its signed distance runs from -1 to 1
+
+
+class Layer(IntEnum):
+    """What the painter may put at a pixel."""
+
+    BACKGROUND = 0
+    SKIN = 1
+    OTHER = 2  # the clothes and shoes that the person keeps
+    CLOTH = 3  # the new garment
+
+
+CLOTHES = [FineLabel.OUTER, FineLabel.TOP, FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEGWEAR]
+LABELS = {
+    Layer.BACKGROUND: [FineLabel.BACKGROUND],
+    Layer.SKIN: [FineLabel.TORSO, FineLabel.FACE, FineLabel.HAND, FineLabel.ARM, FineLabel.LEG],
+    Layer.OTHER: [*CLOTHES, FineLabel.SHOES],
+}
+USUAL = np.array([[200, 200, 200], [190, 140, 115], [45, 52, 70]], np.float32)  # for a layer that the photo lacks
+FILLS, BONES = 3 * len(LABELS), 8
+FINE_GUIDES, COARSE_GUIDES, FITTING_GUIDES = 9, FILLS + BONES + 2, BONES + 8
+
+
+def among(labels: Array, group: list[FineLabel]) -> Array:
+    return cv2.LUT(labels, np.isin(np.arange(256), group).view(np.uint8)).view(bool)
+
+
+def coarse_size(picture: Array) -> Size:
+    return picture.shape[1] // COARSE, len(picture) // COARSE
+
+
+def coarse(mask: Array) -> Array:
+    """The share of each coarse cell that the mask covers."""
+    return resize(mask.astype(np.float32, copy=False), coarse_size(mask))
+
+
+def bone_maps(body: Body, size: Size) -> Array:
+    """(h, w, BONES): where each coarse cell lies on the nearer arm, on the nearer leg, and on the trunk."""
+    points, maps = pixel_centres(size, COARSE), []
+    for limb in nearer(body.on_arms(points)), nearer(body.on_legs(points)):
+        near = (1 - limb.gap / 0.3).clip(0)
+        maps += [2 * near, (3 * near).clip(max=1) * (2 * limb.along - 1), 12 * near * limb.across]
+    across, along = body.on_trunk(points)
+    return np.dstack([*maps, (2.5 * np.abs(across)).clip(max=2) - 1, along - 0.8])
+
+
+def bare_arms(arms: list[OnLimb], cuffs: Sequence[float]) -> Array:
+    """Near each arm, positive past its sleeve's end and negative before it. An outline does not tell, over the trunk."""
+    arm = nearer([arm._replace(along=arm.along - cuff) for arm, cuff in zip(arms, cuffs, strict=True)])
+    return 2 * (1 - arm.gap / 0.2).clip(0) * np.tanh(arm.along / 0.1)
+
+
+def coarse_guides(pixels: Array, labels: Array, hole: Array, bones: Array, bare: Array, colour: Array) -> Array:
+    """(h, w, COARSE_GUIDES): each layer's known colours continued smoothly, how light the cloth is, and the body."""
+    small, fills = resize(pixels, coarse_size(pixels)), []
+    for layer, group in LABELS.items():
+        known = coarse(among(labels, group) & ~hole) > 0.99
+        fills.append(spread(small, known) if known.any() else np.broadcast_to(USUAL[layer], small.shape))
+    lightness = np.full(small.shape[:2], np.mean(colour), np.float32)
+    return np.dstack([np.dstack([*fills, lightness]) / np.float32(127.5) - 1, bones, bare]).astype(np.float32)
+
+
+def fine_guides(pixels: Array, labels: Array, hole: Array, cloth: Array) -> Array:
+    """(H, W, FINE_GUIDES): the known pixels and what they show, the hole, and the new garment's outline."""
+    known = ~hole
+    groups = [among(labels, group) & known for group in (*LABELS.values(), [FineLabel.HAND])]
+    shown = (pixels / np.float32(127.5) - 1) * known[..., None]
+    return np.dstack([shown, hole, *groups, (signed_distance(cloth) / EDGE).clip(-1, 1)]).astype(np.float32)
+
+
+def fitting_guides(cloth: Array, figure: Array, bulky: Array, labels: Array, bones: Array) -> Array:
+    """(h, w, FITTING_GUIDES). The first three are coarse masks: the new garment, the person, and their outer layer.
+
+    The `labels` are those of what stays.
+    """
+    groups = [FineLabel.HAIR], [FineLabel.FACE], [FineLabel.HAND], [FineLabel.SHOES], CLOTHES
+    return np.dstack([soft_outline(cloth), soft_outline(figure), bulky, *(coarse(among(labels, g)) for g in groups), bones])
+
+
+def soft_outline(cover: Array) -> Array:
+    """A signed distance in -1..1 that keeps where, within a cell, the outline runs."""
+    distance = signed_distance(cover > 0.5)
+    return (np.where(np.abs(distance) < 1, cover - 0.5, distance) / 3).clip(-1, 1).astype(np.float32)
+
+
+def padded(picture: Array, multiple: int, least: Size = (0, 0)) -> Array:
+    """At the right and the bottom, by repeating the edge."""
+    right, below = (max(-side % multiple, room - side) for side, room in zip(size_of(picture), least, strict=True))
+    return np.pad(picture, [(0, below), (0, right), *[(0, 0)] * (picture.ndim - 2)], "edge")

@@ -1,0 +1,116 @@
+"""From a dressing map to the painter's layers, at the scene's working size."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from tryon.backbones.lite import guides
+from tryon.backbones.lite.body import OnLimb, pixel_centres
+from tryon.backbones.lite.drape import Garment, drape
+from tryon.backbones.lite.guides import COARSE, Layer, coarse, coarse_size, padded
+from tryon.backbones.lite.layout import Dressing
+from tryon.backbones.lite.painter import MULTIPLE, Painter
+from tryon.backbones.lite.scene import TORSO, Scene
+from tryon.backbones.lite.undressing import Undressing
+from tryon.compute.layers import grid, remap, scaled
+from tryon.imaging import Array, Box, grow, shrink, size_of, spread
+from tryon.perception.heads import FineLabel
+
+RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
+BESIDE = 0.07 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
+
+
+@dataclass(frozen=True)
+class Layers:
+    """All at the working size, over the `window` of the scene in which anything changes."""
+
+    window: Box
+    coordinates: Array  # (6, h, w)
+    shares: Array  # (3, h, w): of each piece in the cloth
+    logits: Array  # (h, w, len(Layer))
+    colours: Array  # (3, h, w, 3): of the layers under the cloth
+    light: Array  # (h, w): a log gain on the cloth
+    hole: Array  # where the painter painted
+    erased: Array  # the part of that in which the photo must not show
+    front: Array  # what stays in front of the new garment
+
+
+def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: bool) -> Dressing:
+    """A map over `box`, on the scene's coarse cells. The drape goes on past the map's edges, as a long coat does."""
+    points = pixel_centres(coarse_size(scene.labels), COARSE)
+    at = box.locate(points * np.divide(scene.box.size, size_of(scene.labels)) + (scene.box.left, scene.box.top))
+    hung = torch.from_numpy(drape(garment, scene.body, points))[None] if draped else None
+    dressing = Dressing.of(remap(latents, torch.from_numpy(at)[None]), hung)
+    return dressing if draped else dressing._replace(shown=dressing.shown - 9 * torch.from_numpy(np.abs(at).max(-1) > 1))
+
+
+def paint(painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array) -> Layers:
+    """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
+    labels, size = scene.labels, coarse_size(scene.labels)
+    pieces, bones = torch.from_numpy(garment.pieces.alphas).permute(2, 0, 1)[None], guides.bone_maps(scene.body, size)
+    dressing = _fitted(painter, scene, undressing, dressing, pieces, bones)
+    dressing = Dressing(*(scaled(field, labels.shape) for field in dressing))
+    alphas = dressing.alphas(pieces)
+    cloth = alphas[0].amax(0).numpy() > 0.45
+    shares = np.moveaxis(spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy(), cloth), -1, 0)  # it may be widened
+    limbs = alphas[0, 1:].numpy() > 0.5
+
+    bare = labels == (FineLabel.LEG if garment.pattern.has_legs else FineLabel.ARM)
+    covered = bare & grow(limbs.any(0), BESIDE)
+    front = undressing.front | (undressing.forearms & ~covered)
+    free = ~shrink(front, 1) & (labels != FineLabel.FACE)
+    erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
+    hole = erased | (grow(cloth, RIM) & free)
+    arms = scene.body.on_arms(pixel_centres(size, COARSE))
+    cuffs = [_cuff(arm, coarse(limb) > 0.5) if garment.category != "lower" else 1.1 for arm, limb in zip(arms, limbs, strict=True)]
+    small = guides.coarse_guides(scene.pixels, labels, hole, bones, guides.bare_arms(arms, cuffs), colour)
+
+    window = _window(hole)
+    cut = window.overlap(size_of(labels))[0]
+    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (cloth & hole)[cut])
+    cells = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
+    painting = painter(_tensor(padded(fine, MULTIPLE), painter), _tensor(padded(cells, MULTIPLE // COARSE), painter))
+    logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
+    logits[Layer.CLOTH] += 10 * shrink(limbs.any(0), 2)[cut]  # a sleeve hides its own arm
+    return Layers(
+        window,
+        dressing.coordinates[0].numpy()[:, cut[0], cut[1]],
+        shares[:, cut[0], cut[1]],
+        np.ascontiguousarray(np.moveaxis(logits, 0, -1)),
+        np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
+        light[0],
+        hole[cut],
+        erased[cut],
+        front[cut],
+    )
+
+
+def _fitted(painter: Painter, scene: Scene, undressing: Undressing, dressing: Dressing, pieces: Tensor, bones: Array) -> Dressing:
+    """All the pieces, moved together onto this person's outline."""
+    labels, (rows, columns) = scene.labels, bones.shape[:2]
+    finer = Dressing(*(scaled(field, (2 * rows, 2 * columns)) for field in dressing))
+    cloth = scaled(finer.alphas(pieces).amax(1, keepdim=True), (rows, columns))[0, 0].numpy()
+    kept = np.where(grow(undressing.old, RIM) & ~undressing.front, np.uint8(FineLabel.BACKGROUND), labels)
+    figure, bulky = coarse(labels != FineLabel.BACKGROUND), coarse(undressing.old & (labels == FineLabel.OUTER))
+    given = padded(guides.fitting_guides(cloth, figure, bulky, kept, bones), MULTIPLE // 2)
+    flow = painter.fit(_tensor(given, painter))[..., :rows, :columns].cpu().permute(0, 2, 3, 1)
+    at = grid(rows, columns) + flow * flow.new_tensor([2 / columns, 2 / rows])
+    return Dressing(*(remap(field, at) for field in dressing))
+
+
+def _cuff(arm: OnLimb, sleeve: Array) -> float:
+    return float(arm.along[sleeve & (arm.gap < 0.05)].max(initial=0))
+
+
+def _window(hole: Array) -> Box:
+    """Round the hole, with some of what is known, in whole coarse cells."""
+    found, (width, height) = Box.of(coarse(hole) > 0), coarse_size(hole)
+    left, top = max(0, found.left - 6), max(0, found.top - 6)
+    right, bottom = min(width, found.left + found.width + 6), min(height, found.top + found.height + 6)
+    return Box(*(COARSE * n for n in (left, top, right - left, bottom - top)))
+
+
+def _tensor(picture: Array, painter: Painter) -> Tensor:
+    return torch.from_numpy(picture.astype(np.float32, copy=False))[None].to(painter.detail.weight.device)

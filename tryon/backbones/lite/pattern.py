@@ -1,0 +1,180 @@
+"""A garment's measurements: its scale, where it hangs from, and the middle and width of each piece.
+
+Places are in the pieces' pixels. `along` and lengths are in torso lengths, as on a body.
+"""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tryon.backbones.lite.body import ARM_BONES, LEG_BONES, LEVELS, Body, smoothed
+from tryon.backbones.lite.pieces import SIDE, Pieces
+from tryon.imaging import Array
+from tryon.perception import Cutout
+from tryon.perception.framing import SEEN, SHOULDERS
+from tryon.perception.heads import ARMS, LEGS, Joint, Kind
+
+SHOULDER_LINE, BUST_LINE, WAIST = -0.15, 0.15, 0.76  # where a garment's upper edge is worn
+# The usual half-width of a flat garment, at the chest or the waistband, and its usual length.
+USUAL = {
+    Kind.TOP: (0.37, 1.3),
+    Kind.OUTER: (0.47, 1.45),
+    Kind.DRESS: (0.4, 1.95),
+    Kind.LEGGED: (0.39, 1.4),
+    Kind.SKIRT: (0.385, 1.0),
+}
+BY_WIDTH = 0.85  # how far a garment's scale follows its width, and not its length
+CHEST = 0.32, 0.48  # its half-width on an invisible mannequin, and laid flat
+LONG_SLEEVE = 1.24
+ROUNDED = 0.75  # the width of a worn tube from the front, as a share of its width laid flat
+LIMB_LEVELS = np.linspace(-0.6, 2.4, 61, dtype=np.float32)
+
+
+@dataclass(frozen=True)
+class Limb:
+    """Each array has a row for each of LIMB_LEVELS."""
+
+    middle: Array  # (n, 2)
+    normal: Array  # (n, 2)
+    half: Array  # (n,)
+    length: float
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """Each array has a row for each of LEVELS."""
+
+    torso: float  # a torso length, in pixels
+    x: Array  # of the trunk's middle
+    y: Array
+    half: Array  # its half-width
+    tilt: Array
+    hem: float
+    has_legs: bool
+    wearer: Body | None  # whose joints gave the scale
+    rounded: float  # its worn width, as a share of its width in the photo
+
+
+def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
+    kinds = {"upper": Kind.TOP, "lower": Kind.SKIRT, "dress": Kind.DRESS}
+    has_legs = category == "lower" and any(limb.any() for limb in pieces.limbs)
+    kind = Kind.LEGGED if has_legs else Kind.OUTER if (category, cutout.kind) == ("upper", Kind.OUTER) else kinds[category]
+    mask = pieces.trunk | pieces.limbs[0] | pieces.limbs[1] if has_legs else pieces.trunk
+    rows, middles, halves = outline = _rows(mask)
+    if wearer := _wearer(cutout, category):
+        torso, (x, y, tilt), rounded = wearer.torso, wearer.spine, 1.0
+    else:
+        torso, top, rounded = _scale(pieces, outline, kind, cutout.worn)
+        top, worn_at = (top, WAIST) if category == "lower" else _shoulders(pieces, outline, top, torso)
+        y = top + torso * (LEVELS - worn_at)
+        upper = rows < top + torso * (0.5 if has_legs else 9)
+        lean, start = np.polyfit(rows[upper], middles[upper], 1, w=halves[upper]) if upper.sum() > 2 else (0, SIDE / 2)
+        x, tilt = start + np.clip(lean, -0.3, 0.3) * y, np.full_like(y, -0.5 * np.clip(lean, -0.2, 0.2))
+    hem = float(np.interp(rows[-1], y, LEVELS))
+    held = LEVELS.clip(0.4, max(0.4, min(hem - 0.1, 1.15 if has_legs else 9)))  # not by an armhole, nor a curved hem
+    widest = cv2.dilate(halves[:, None], np.ones((max(1, round(0.25 * torso)), 1)))[:, 0]
+    half = smoothed(np.interp(np.interp(held, LEVELS, y), rows, widest), 3)
+    if wearer and category != "lower":
+        x = x + smoothed(np.interp(np.interp(held, LEVELS, y), rows, middles - np.interp(rows, y, x)), 6) * (LEVELS / 0.8).clip(0, 1)
+    return Pattern(torso, x, y, half, tilt, hem, has_legs, wearer, rounded)
+
+
+def measure_limb(mask: Array, side: int, root: Array, pattern: Pattern) -> Limb:
+    """`root` is where the shoulder or the hip lies on the garment, and `side` is 0 on the left."""
+    points, torso = np.argwhere(mask)[::2, ::-1] + 0.5, pattern.torso
+    if wearer := pattern.wearer:
+        chain, bones = (LEGS, LEG_BONES) if pattern.has_legs else (ARMS, ARM_BONES)
+        joints, reach = wearer.joints[chain[side]], np.cumsum([0, *bones])
+        ends = joints[0] - (joints[1] - joints[0]), joints[2] + (joints[2] - joints[1])
+        places, levels = np.stack([ends[0], *joints, ends[1]]), [-bones[0], *reach, reach[2] + bones[1]]
+        middle = np.column_stack([smoothed(np.interp(LIMB_LEVELS, levels, x), 1.5) for x in places.T])
+    else:  # a curve from the root through the piece. A short one tells little of its direction
+        r = np.linalg.norm(points - root, axis=1)[:, None] / torso
+        usual = np.array([(2 * side - 1) * (0.1 if pattern.has_legs else 0.5), 1]) * torso
+        terms = np.vstack([np.hstack([r, r**2]), np.diag([0.06, 0.08]) * len(r) ** 0.5])
+        targets = np.vstack([points - root, 0.06 * len(r) ** 0.5 * usual, [0, 0]])
+        (straight, bend), within = np.linalg.lstsq(terms, targets, rcond=None)[0], LIMB_LEVELS.clip(0, r.max())
+        steps = straight + 2 * within[:, None] * bend
+        steps *= torso * (LIMB_LEVELS[1] - LIMB_LEVELS[0]) / (np.linalg.norm(steps, axis=1, keepdims=True) + 1e-6)
+        middle = np.cumsum(steps, 0)
+        middle += root - middle[np.abs(LIMB_LEVELS).argmin()]
+    tangent = np.gradient(middle, axis=0)
+    pace = np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-6
+    tangent, normal = tangent / pace, tangent[:, ::-1] * (1, -1) / pace
+    nearest = np.square(points[:, None] - middle).sum(-1).argmin(1)
+    offsets = points - middle[nearest]
+    across = (offsets * normal[nearest]).sum(1)
+    along = LIMB_LEVELS[nearest] + (offsets * tangent[nearest]).sum(1) / torso
+    length = max(0.05, float(np.quantile(along, 0.985)))
+    held = LIMB_LEVELS.clip(min(0.35, 0.6 * length), max(length - 0.15, 0.6 * length))
+    near = np.abs(along - held[:, None]) <= np.abs(along - held[:, None]).min(1, keepdims=True) + 0.12
+    low, high = (smoothed(pick(np.where(near, across, fill), 1), 3) for pick, fill in ((np.min, SIDE), (np.max, -SIDE)))
+    aside = ((low + high) / 2).clip(-0.04 * torso, 0.04 * torso) if wearer else (low + high) / 2
+    return Limb(middle + normal * aside[:, None], normal, ((high - low) / 2 + 0.5).clip(0.06 * torso), length)
+
+
+def _rows(mask: Array) -> tuple[Array, Array, Array]:
+    """The y, the middle and the half-width of each row that has cloth."""
+    widths = mask.sum(1)
+    rows = np.flatnonzero(widths[: np.flatnonzero(widths > 0.12 * widths.max())[-1] + 1])  # less a string that hangs
+    left, right = mask[rows].argmax(1), SIDE - mask[rows, ::-1].argmax(1)
+    return rows + 0.5, (left + right) / 2, (right - left) / 2
+
+
+def _scale(pieces: Pieces, outline: tuple[Array, Array, Array], kind: Kind, worn: bool) -> tuple[float, float, float]:
+    """A torso length in pixels, the y of the garment's upper edge, and how much narrower it gets when worn."""
+    rows, _, halves = outline
+    usual_half, usual_length = USUAL[kind]
+    is_bottom, rounded = kind in (Kind.LEGGED, Kind.SKIRT), ROUNDED if kind in (Kind.LEGGED, Kind.SKIRT) else 0.85
+    top = float(rows[np.argmax(halves > (0.6 if is_bottom else 0.2) * np.quantile(halves[: len(rows) // 3 + 1], 0.7))])
+    length = rows[-1] - top + 1
+    torso = length / usual_length
+    for _ in range(3):
+        band = top + torso * (np.linspace(0.04, 0.16, 5) if is_bottom else np.linspace(0.5, 0.8, 5))
+        half = float(np.median(np.interp(band.clip(max=rows[-1] - 0.15 * length), rows, halves)))
+        if not is_bottom:
+            usual_half = _chest(pieces, top, half, length) or USUAL[kind][0]
+            rounded = float(np.interp(usual_half, CHEST, (1, ROUNDED)))
+        torso = (half / (usual_half * (rounded if worn else 1))) ** BY_WIDTH * (length / usual_length) ** (1 - BY_WIDTH)
+    return torso, top, 1.0 if worn else rounded
+
+
+def _chest(pieces: Pieces, top: float, half: float, length: float) -> float | None:
+    """The chest's half-width, as the sleeves tell it. They are as long on a mannequin as flat, but the chest is not."""
+    sleeves = np.argwhere(pieces.limbs[0] | pieces.limbs[1])
+    if not len(sleeves):
+        return None
+    down, out = sleeves[:, 0] - top, np.abs(sleeves[:, 1] - np.median(np.nonzero(pieces.trunk)[1])) - half
+    reach = np.quantile(np.hypot(down - 0.3 * half, out), 0.99)
+    if reach > 0.68 * min(length, 3.6 * half):
+        return float(np.clip(LONG_SLEEVE * half / reach, CHEST[0], 0.52))
+    return float(np.interp(np.quantile(down, 0.99) / half, [1.0, 1.6], CHEST[::-1]))
+
+
+def _shoulders(pieces: Pieces, outline: tuple[Array, Array, Array], top: float, torso: float) -> tuple[float, float]:
+    """The y from which a top or a dress hangs, and where on a body that is. A collar stands above it."""
+    rows, middles, halves = outline
+    half = np.interp(top + 0.55 * torso, rows, halves)
+    across = np.abs(np.arange(SIDE) + 0.5 - np.median(middles)) / half
+    tops = np.where(pieces.trunk.any(0), pieces.trunk.argmax(0), SIDE)
+    shoulders = float(np.clip(tops[(across > 0.55) & (across < 0.95)].min(initial=SIDE), top, top + 0.12 * torso))
+    neckline = np.median((pieces.alphas[:, across <= across.min() + 0.2, 0] > 0.5).argmax(0))
+    is_strapless = neckline < shoulders + 0.04 * torso and np.interp(top + 0.08 * torso, rows, halves) > 0.85 * half
+    return shoulders, BUST_LINE if is_strapless and not any(limb.any() for limb in pieces.limbs) else SHOULDER_LINE
+
+
+def _wearer(cutout: Cutout, category: str) -> Body | None:
+    """In the pieces' pixels; None unless the joints that give the scale were found."""
+    if not cutout.wearer:
+        return None
+    joints = cutout.wearer.joints.copy()
+    seen = joints[:, 2] > SEEN
+    if category == "lower" and seen[[Joint.PELVIS, *LEGS[0][:2], *LEGS[1][:2]]].all() and not seen[Joint.NECK]:
+        thigh = np.linalg.norm(np.diff(joints[np.array(LEGS)[:, :2], :2], axis=1), axis=-1).max()
+        joints[: Joint.PELVIS, 2] = 0
+        joints[Joint.NECK] = joints[Joint.PELVIS] - (0, thigh / LEG_BONES[0], 0)
+    elif not seen[[Joint.NECK, Joint.PELVIS if category == "lower" else Joint.LEFT_SHOULDER]].all():
+        return None
+    body = Body.of(joints).within(cutout.box, (SIDE, SIDE))
+    return body if body.torso > SHOULDERS * SIDE / 4 else None

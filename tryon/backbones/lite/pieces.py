@@ -1,0 +1,75 @@
+"""A cut-out as three pieces, each with its own outline: the body, and a left and a right limb."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from tryon.backbones.lite.body import pixel_centres
+from tryon.imaging import Array, blur, distance_to, grow, largest_region, resize, shrink, size_of, spread
+from tryon.perception import Cutout
+from tryon.perception.framing import SEEN
+from tryon.perception.heads import ARMS, FineLabel, Kind, Part
+
+SIDE = 224
+SEAM = 2.5  # pixels by which the pieces overlap
+SMALLEST = 0.012  # of the garment's area, for a limb
+OVER_CLOTH = [FineLabel.HAIR, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """All are over the cut-out's window."""
+
+    alphas: Array  # (SIDE, SIDE, 3). The inside, which a wearer hides, is in none
+    trunk: Array  # (SIDE, SIDE): the body with its inside, and without a hood
+    limbs: tuple[Array, Array]  # likewise, without their overlap
+    hood: Array
+    inside: Array  # in 0..1
+
+
+def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
+    alpha = blur(np.maximum(cutout.alpha, _hidden(cutout)), 0.6)
+    whole = alpha > 0.5
+    probs = blur(spread(cutout.part_probs, shrink(cutout.alpha > 0.5, 1)), 1.5)
+    inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1)
+    parts = np.where(inside > 0.5, Part.INSIDE, probs[..., : Part.INSIDE].argmax(-1))
+    left, right = (_limb(whole & (parts == Part.LEFT_LIMB + side), side, cutout, category) for side in (0, 1))
+    if category == "lower" and left.any() and right.any():  # both legs start at the hips, wherever they part
+        rows = np.flatnonzero(whole.any(1))
+        below = whole & (np.arange(SIDE)[:, None] > rows[0] + 0.45 * whole[rows[: len(rows) // 8 + 1]].sum(1).max())
+        is_left = distance_to(left) < distance_to(right)
+        left, right = (below & is_left, below & ~is_left) if below.sum() > 0.1 * whole.sum() else (left, right)
+    hood, body = whole & (parts == Part.HOOD) & (category != "lower"), whole & ~left & ~right
+    gaps = np.array([distance_to(mask) for mask in (body, left, right)])
+    at_root = (2 - (np.arange(SIDE)[:, None] - (left | right).any(1).argmax()) / 15).clip(0, 1)
+    overlap = np.array([1, 0.4, 0.4])[:, None, None] * SEAM + 1.5 * SEAM * at_root * (category != "lower")
+    shares = blur(np.moveaxis((gaps - gaps.min(0) < overlap) & (gaps < SIDE / 4), 0, -1), 1)
+    trunk = largest_region(grow(body & ~hood, 2)) & body & ~hood
+    return Pieces(shares * (alpha * (1 - inside))[..., None], trunk if trunk.any() else whole, (left, right), hood, inside)
+
+
+def _limb(found: Array, side: int, cutout: Cutout, category: str) -> Array:
+    """Empty if the garment has none. A wearer's sleeve covers their upper arm: anything else is an armhole's edge."""
+    limb, cloth = largest_region(found), cutout.alpha > 0.5
+    is_real = cutout.kind != Kind.SKIRT and (category == "lower") == (cutout.kind == Kind.LEGGED)
+    if cutout.wearer and category != "lower" and (cutout.wearer.joints[ARMS[side][:2], 2] > SEEN).all():
+        shoulder, elbow = (cutout.box.locate(cutout.wearer.joints[ARMS[side][:2], :2]) + 1) / 2 * SIDE
+        x, y = (0.7 * shoulder + 0.3 * elbow).astype(int).clip(0, SIDE - 1)
+        is_real &= bool(cloth[y, x])
+    return limb & (is_real and limb.sum() > SMALLEST * cloth.sum())
+
+
+def _hidden(cutout: Cutout) -> Array:
+    """Where the garment goes on behind its wearer's hair, hands and arms."""
+    if not (wearer := cutout.wearer):
+        return np.zeros((SIDE, SIDE), bool)
+    box, cloth = cutout.box, cutout.alpha > 0.5
+    at = wearer.box.locate(pixel_centres((SIDE, SIDE), box.width / SIDE) + np.array([box.left, box.top]))
+    at = (at + 1) / 2 * np.array(size_of(wearer.fine_probs), np.float32) - 0.5
+    labels = cv2.remap(wearer.fine_probs.argmax(-1).astype(np.uint8), at, None, cv2.INTER_NEAREST)
+    gap, over = distance_to(cloth), np.isin(labels, OVER_CLOTH)
+    enclosed = shrink(np.pad(gap < 14, 14), 14)[14:-14, 14:-14]
+    behind = grow(over, 2) & (gap < distance_to(~grow(over, 2) & ~cloth))
+    hull = cv2.fillConvexPoly(np.zeros_like(labels), cv2.convexHull(np.argwhere(cloth)[:, ::-1]), (1,)) > 0
+    return (behind & hull) | (enclosed & grow(over | (labels == FineLabel.ARM), 3))

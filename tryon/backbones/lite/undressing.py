@@ -1,0 +1,46 @@
+"""What a garment of one category takes the place of, and what stays in front of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from tryon.backbones.lite.body import nearer, pixel_centres
+from tryon.backbones.lite.guides import CLOTHES, COARSE, among, coarse_size
+from tryon.backbones.lite.pattern import WAIST
+from tryon.backbones.lite.scene import Scene
+from tryon.imaging import Array, grow, resize, size_of, without_specks
+from tryon.perception.heads import FineLabel
+
+IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
+TOPS = [FineLabel.OUTER, FineLabel.TOP]
+SPECK = 60  # working pixels
+
+
+@dataclass(frozen=True)
+class Undressing:
+    """Masks at the scene's working size."""
+
+    old: Array  # the clothes to take off
+    front: Array  # the face, hair, hands and bags; for a bottom, the top and the arms too
+    forearms: Array  # bare arms, which are in front of the garment's body but not of its sleeves
+    private: Array  # in 0..1: the breasts and the groin, over which no skin is ever painted
+
+
+def undress(scene: Scene, category: str) -> Undressing:
+    """A dress counts as a top and a skirt."""
+    labels, points = scene.labels, pixel_centres(coarse_size(scene.labels), COARSE)
+    arm = nearer(scene.body.on_arms(points))
+    across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.body.on_trunk(points), arm.gap, arm.along))
+    bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
+    top, clothes = among(labels, TOPS) | bodice, among(labels, CLOTHES)
+    old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
+    front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
+    front |= labels == FineLabel.FACE
+    if category == "lower":
+        front |= without_specks(top, 5 * SPECK) | arms
+    breasts = np.hypot(np.abs(across) - 0.15, along - 0.33) / 0.09
+    groin = np.hypot(across / 0.27, (along - 1.1) / 0.16)
+    is_forearm = (gap < 0.08) & (on_arm > 0.4)
+    private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
+    forearms = arms & (on_arm > 0.25) & (gap < 0.15) & ~grow(old & (gap < 0.05), 7)  # an old cuff leaves a shadow
+    return Undressing(old, front, forearms, private.astype(np.float32))

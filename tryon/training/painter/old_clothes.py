@@ -1,0 +1,95 @@
+"""Made-up old clothes. A photo is taken for a try-on's result, and these say what the photo before would have hidden.
+
+Their outline says little of the body's, as a real coat's does. Lengths are in torso lengths, on the coarse grid.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from tryon.backbones.lite.body import ARM_BONES, Body, OnLimb, nearer, pixel_centres
+from tryon.backbones.lite.guides import COARSE
+from tryon.backbones.lite.scene import TORSO
+from tryon.imaging import Array, Size, signed_distance, size_of
+
+CELL = COARSE / TORSO
+FITS = ((0.4, 0.0, 0.012), (0.38, 0.035, 0.025), (0.22, 0.085, 0.03))  # odds, ease and its spread: tight to bulky
+BARE_ARM = ([0, 0.56, 1.08], [0.1, 0.075, 0.05])  # radii along each
+BARE_LEG = ([0, 0.85, 1.65], [0.18, 0.11, 0.06])
+BARE_TRUNK = ([-0.15, 0, 0.3, 0.7, 1.05, 1.2], [0.1, 0.3, 0.3, 0.27, 0.33, 0])
+
+
+class Places(NamedTuple):
+    across: Array
+    along: Array
+    arm: OnLimb
+    leg: OnLimb
+
+    @classmethod
+    def of(cls, body: Body, size: Size) -> "Places":
+        points = pixel_centres(size, COARSE)
+        return cls(*body.on_trunk(points), nearer(body.on_arms(points)), nearer(body.on_legs(points)))
+
+
+class OldClothes(NamedTuple):
+    """Each field is a depth, positive inside."""
+
+    figure: Array  # the person, in them
+    body: Array  # the stretch of the trunk and legs that they cover
+    sleeves: Array  # likewise, of the arms
+    is_outer: bool
+
+
+def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Generator) -> OldClothes:
+    """`figure` is the share of each cell that the person covers in the photo."""
+    across, along, arm, leg = places
+    along, size = along + 0.025 * smooth_noise(size_of(figure), 8, rng), size_of(figure)
+    hems = {"upper": (0.85, 2.2 if rng.random() < 0.18 else 1.35), "lower": (1.5, 3.3), "dress": (1.5, 3.3)}
+    hem = rng.uniform(*hems[category])
+    start = rng.uniform(0.6, 1.0) if category == "lower" else rng.uniform(-0.3, -0.12)
+    body = np.minimum(along - start, hem - along + rng.normal(0, 0.15) * across)
+    if category != "lower" and rng.random() < 0.6:  # a neckline
+        wide, deep, roundness = rng.uniform(0.1, 0.22), rng.uniform(0.15, 0.5), rng.uniform(1, 2.5)
+        opening = np.abs(across / wide) ** roundness + ((along + 0.15).clip(0) / deep) ** roundness
+        body = np.minimum(body, wide * (opening ** (1 / roundness) - 1))
+    cuff = rng.choice([0.1, 0.35, 0.75, 1.15, 1.15, 1.15]) + rng.normal(0, 0.06) if category != "lower" else -9
+    sleeves = np.minimum(cuff - arm.along + rng.normal(0, 0.3) * arm.across, 0.3 - arm.gap).clip(-1)
+
+    fit = rng.choice(len(FITS), p=[odds for odds, *_ in FITS])
+    depth = CELL * np.where(np.abs(edge := signed_distance(figure > 0.5)) < 1, figure - 0.5, edge)
+    if rng.random() < 0.65:  # they were closer to the body than a wide skirt or sleeve of the photo's
+        slack = np.interp(along, [1.1, 1.4], [0.1, rng.uniform(0, 0.06)])
+        depth = np.where(along > 0.3, np.minimum(depth, _bare(places) + slack), depth)
+    eased = depth + FITS[fit][1] + FITS[fit][2] * smooth_noise(size, rng.uniform(5, 14), rng)
+    if hem > 1.4 and rng.random() < 0.5:  # a skirt or a coat
+        half = 0.3 + FITS[fit][1] + rng.uniform(0.02, 0.25) * (along - 0.7)
+        eased = np.maximum(eased, np.minimum(half - np.abs(across), along - 0.7))
+    on_arm = (arm.gap < 0.15) & (arm.along > 0.2) & (arm.along < sum(ARM_BONES) + 0.3)
+    covered = (np.maximum(np.where(on_arm, -1, body), sleeves) / 0.04 + 0.5).clip(0, 1)
+    is_outer = category != "lower" and rng.random() < (0.05, 0.3, 0.85)[fit]
+    return OldClothes(depth + covered * (eased - depth), body, sleeves, is_outer)
+
+
+def misfit(places: Places, rng: np.random.Generator) -> Array:
+    """(h, w, 2), in cells: how far a warped garment is from where it is really worn."""
+    size, amount = size_of(places.across), rng.uniform(0.3, 1.3)
+    noise = [0.02 * smooth_noise(size, 22, rng) + 0.012 * smooth_noise(size, 9, rng) for _ in range(2)]
+    wider = 0.07 * rng.normal() + 0.06 * np.interp(places.along, np.linspace(-0.5, 3, 7), rng.normal(size=7))
+    on_arm = (1.5 - places.arm.gap / 0.12).clip(0, 1) * (places.arm.along / 0.4).clip(0, 1)
+    sideways = wider * places.across.clip(-0.4, 0.4) * (1 - on_arm) + 0.015 * rng.normal()
+    lower = 0.035 * rng.normal() * (1 - places.along / 0.8).clip(0, 1)
+    return (np.dstack([noise[0] + sideways, noise[1] + lower]) * amount / CELL).astype(np.float32)
+
+
+def smooth_noise(size: Size, period: float, rng: np.random.Generator) -> Array:
+    """Of about unit spread, and alike over `period` pixels."""
+    knots = rng.standard_normal([int(side / period) + 2 for side in size[::-1]], np.float32)
+    return cv2.resize(knots, size, interpolation=cv2.INTER_CUBIC)
+
+
+def _bare(places: Places) -> Array:
+    """The depth in a body of usual build."""
+    across, along, arm, leg = places
+    trunk = np.interp(along, *BARE_TRUNK) - np.abs(across)
+    return np.maximum.reduce([trunk, np.interp(arm.along, *BARE_ARM) - arm.gap, np.interp(leg.along, *BARE_LEG) - leg.gap])
