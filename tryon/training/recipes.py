@@ -24,6 +24,7 @@ from tryon.training.cases import BatchSource
 from tryon.training.idt import IDTObjective
 from tryon.training.lite import data as lite_data
 from tryon.training.lite.examples import Examples
+from tryon.training.lite.migration import network_for
 from tryon.training.lite.objective import LiteObjective
 from tryon.training.loop import Objective, Plan
 from tryon.training.oano import OANOObjective
@@ -80,10 +81,15 @@ def perception(data: Path, weights: Path | None, folder: Path) -> Job:
 
 
 def lite(data: Path, weights: Path | None) -> Job:
-    network = DressingNetwork.load(weights)[0].requires_grad_() if weights else DressingNetwork()
+    start = DressingNetwork.load(weights)[0] if weights else None
     inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
     recipe = LITE_FROM_WEIGHTS if weights else LITE
-    return Job("lite", lambda: LiteObjective(Examples(data), network), recipe, inputs, (weights,))
+
+    def objective() -> Objective:
+        examples = Examples(data)
+        return LiteObjective(examples, network_for(examples.draped, start))
+
+    return Job("lite", objective, recipe, inputs, (weights,))
 
 
 def painter(data: Path, weights: Path | None) -> Job:

@@ -21,6 +21,7 @@ LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
 SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
 SHORTEST, LONGEST = 1.5, ANKLE + 0.12  # a skirt's or a dress's hem
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
+DROOP = 0.03  # of the shoulders, once they are worn
 NECK = 0.11  # its half-width
 
 
@@ -69,7 +70,7 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
         free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
         free = free.clip(0, 1)[..., None]
-        layers.append(trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb) - trunk) if limb else trunk)
+        layers.append(trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb, side) - trunk) if limb else trunk)
     coordinates = (np.dstack(layers) / SIDE * 2 - 1).clip(-2.5, 2.5)
     levels = np.dstack([along, *(limb.along for limb in limbs)]).clip(-1, 3)
     return np.moveaxis(np.dstack([coordinates, levels]), -1, 0).astype(np.float32)
@@ -93,22 +94,26 @@ def _room(body: Body, pattern: Pattern) -> Array:
 
 
 def _on_trunk(pattern: Pattern, across: Array, along: Array, room: Array) -> Array:
-    worn = _roomy(pattern.rounded * pattern.half / pattern.torso, room)
+    worn = _roomy(pattern.rounded * pattern.half / pattern.torso, room) * np.interp(LEVELS, [0, 0.4], [0.9, 1])
     share, curve = across / np.interp(along, LEVELS, worn), CURVE * (1 - pattern.rounded)
     bulge = 1 - np.minimum(share**2, 1)
     offset = share * (1 - curve * bulge) * np.interp(along, LEVELS, pattern.half)
-    along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1)
+    along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1) - DROOP * (1 - bulge) * (1 - along / 0.4).clip(0, 1)
     x, y, tilt = (np.interp(along, LEVELS, values) for values in (pattern.x, pattern.y, pattern.tilt))
     return np.stack([x + offset, y + tilt * offset + pattern.torso * (along - along.clip(*LEVELS[[0, -1]]))], -1)
 
 
-def _on_limb(limb: Limb, pattern: Pattern, on_limb: OnLimb) -> Array:
+def _on_limb(limb: Limb, pattern: Pattern, on_limb: OnLimb, side: int) -> Array:
+    """A loose limb stands out on its outer side, and is pressed against the body on its inner one."""
     lengths, radii = (TROUSER_LEG, LEG) if pattern.has_legs else (SLEEVE, ARM)
     length = limb.length if pattern.wearer else float(np.interp(limb.length, *lengths))
     on_garment, on_body = ([-9, min(0.25, 0.5 * limb.length), end, end + 9] for end in (limb.length, length))
     along = np.interp(on_limb.along, on_body, on_garment)
-    worn = _roomy(pattern.rounded * limb.half / pattern.torso, np.interp(np.interp(LIMB_LEVELS, on_garment, on_body), *radii))
-    offset = on_limb.across * np.interp(along, LIMB_LEVELS, limb.half / worn)
+    room = np.interp(np.interp(LIMB_LEVELS, on_garment, on_body), *radii)
+    outer = _roomy(pattern.rounded * limb.half / pattern.torso, room)
+    inner = outer + (0.9 * room - outer) * np.interp(LIMB_LEVELS, [0.4, 0.9], [1, 0.4])
+    middle, worn = (np.interp(along, LIMB_LEVELS, x / 2) for x in ((2 * side - 1) * (outer - inner), outer + inner))
+    offset = (on_limb.across - middle) / worn * np.interp(along, LIMB_LEVELS, limb.half)
     axes = zip(limb.middle.T, limb.normal.T, strict=True)
     return np.stack([np.interp(along, LIMB_LEVELS, at) + offset * np.interp(along, LIMB_LEVELS, n) for at, n in axes], -1)
 

@@ -9,16 +9,18 @@ from torch import Tensor
 from tryon.backbones.lite import guides
 from tryon.backbones.lite.body import OnLimb, pixel_centres
 from tryon.backbones.lite.drape import Garment, drape
-from tryon.backbones.lite.guides import COARSE, Layer, coarse, coarse_size, padded
+from tryon.backbones.lite.guides import COARSE, LABELS, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import Undressing
 from tryon.compute.layers import grid, remap, scaled
-from tryon.imaging import Array, Box, grow, shrink, size_of, spread
+from tryon.imaging import Array, Box, distance_to, grow, shrink, size_of, spread
 from tryon.perception.heads import FineLabel
 
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
+BLEND = 6.0  # working pixels over which painted skin fades into real skin
+REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 BESIDE = 0.07 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
 
 
@@ -33,7 +35,7 @@ class Layers:
     colours: Array  # (3, h, w, 3): of the layers under the cloth
     light: Array  # (h, w): a log gain on the cloth
     hole: Array  # where the painter painted
-    erased: Array  # the part of that in which the photo must not show
+    erased: Array  # in 0..1: how far that takes the photo's place
     front: Array  # what stays in front of the new garment
 
 
@@ -43,7 +45,10 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     at = box.locate(points * np.divide(scene.box.size, size_of(scene.labels)) + (scene.box.left, scene.box.top))
     hung = torch.from_numpy(drape(garment, scene.body, points))[None] if draped else None
     dressing = Dressing.of(remap(latents, torch.from_numpy(at)[None]), hung)
-    return dressing if draped else dressing._replace(shown=dressing.shown - 9 * torch.from_numpy(np.abs(at).max(-1) > 1))
+    limbs = scene.body.on_legs(points) if garment.pattern.has_legs else scene.body.on_arms(points)
+    reach = [np.full(at.shape[:2], 9), *((REACH + 0.1 * limb.along.clip(0, 1) - limb.gap) / 0.06 for limb in limbs)]
+    reach = np.array(reach, np.float32) - 99 * (np.abs(at).max(-1) > 1) * (not draped)
+    return dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
 
 
 def paint(painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array) -> Layers:
@@ -62,7 +67,8 @@ def paint(painter: Painter, scene: Scene, undressing: Undressing, garment: Garme
     front = undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
-    hole = erased | (grow(cloth, RIM) & free)
+    blend = (1 - distance_to(erased) / BLEND).clip(0) * (among(labels, LABELS[Layer.SKIN]) & free)
+    hole = erased | (blend > 0) | (grow(cloth, RIM) & free)
     arms = scene.body.on_arms(pixel_centres(size, COARSE))
     cuffs = [_cuff(arm, coarse(limb) > 0.5) if garment.category != "lower" else 1.1 for arm, limb in zip(arms, limbs, strict=True)]
     small = guides.coarse_guides(scene.pixels, labels, hole, bones, guides.bare_arms(arms, cuffs), colour)
@@ -82,7 +88,7 @@ def paint(painter: Painter, scene: Scene, undressing: Undressing, garment: Garme
         np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
         light[0],
         hole[cut],
-        erased[cut],
+        np.maximum(erased, blend)[cut],
         front[cut],
     )
 

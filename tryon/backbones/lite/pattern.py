@@ -15,7 +15,7 @@ from tryon.perception import Cutout
 from tryon.perception.framing import SEEN, SHOULDERS
 from tryon.perception.heads import ARMS, LEGS, Joint, Kind
 
-SHOULDER_LINE, BUST_LINE, WAIST = -0.15, 0.15, 0.76  # where a garment's upper edge is worn
+SHOULDER_LINE, BUST_LINE, WAIST = -0.175, 0.13, 0.76  # where a garment's upper edge is worn
 # The usual half-width of a flat garment, at the chest or the waistband, and its usual length.
 USUAL = {
     Kind.TOP: (0.37, 1.3),

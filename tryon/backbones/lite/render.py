@@ -45,9 +45,9 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -
     cover = (depth / 5 + 0.5).clip(0, 1) * resize(np.float32(grow(layers.hole, 2)), size) * behind
 
     bared = probs[..., Layer.SKIN] * resize(undressing.private[cut], size)
-    erased = (2 * resize(blur(grow(layers.erased, 1), 0.8), size) - 1).clip(0, 1) * behind * (1 - (3 * bared).clip(0, 1))
+    erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * behind * (1 - (3 * bared).clip(0, 1))
     under = _painted(photo, labels, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
-    on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]]) & ~layers.erased), size)
+    on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]]) ) * (1 - layers.erased), size)
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
 
     undressed = _lit(_over(part, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))

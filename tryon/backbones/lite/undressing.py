@@ -8,7 +8,7 @@ from tryon.backbones.lite.body import nearer, pixel_centres
 from tryon.backbones.lite.guides import CLOTHES, COARSE, among, coarse_size
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, grow, resize, size_of, without_specks
+from tryon.imaging import Array, distance_to, resize, size_of, without_specks
 from tryon.perception.heads import FineLabel
 
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
@@ -34,13 +34,14 @@ def undress(scene: Scene, category: str) -> Undressing:
     bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
     top, clothes = among(labels, TOPS) | bodice, among(labels, CLOTHES)
     old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
+    cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
     front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
-    front |= labels == FineLabel.FACE
+    front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)
     if category == "lower":
         front |= without_specks(top, 5 * SPECK) | arms
-    breasts = np.hypot(np.abs(across) - 0.15, along - 0.33) / 0.09
+    breasts = np.hypot(np.abs(across) - 0.15, along - 0.39) / 0.07
     groin = np.hypot(across / 0.27, (along - 1.1) / 0.16)
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
-    forearms = arms & (on_arm > 0.25) & (gap < 0.15) & ~grow(old & (gap < 0.05), 7)  # an old cuff leaves a shadow
+    forearms = arms & (on_arm > 0.25) & (gap < 0.15) & (cuffs > 9)
     return Undressing(old, front, forearms, private.astype(np.float32))

@@ -12,7 +12,7 @@ from tryon.training.lite import data
 from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.stand_ins import StandIns
 
-MIXTURE = {"pairs": 0.47, "altered": 0.07, "tops": 0.05, "bottoms": 0.2, "dresses": 0.21}  # of a batch
+MIXTURE = {"pairs": 0.38, "altered": 0.2, "tops": 0.05, "drawn-tops": 0.17, "bottoms": 0.12, "dresses": 0.13}  # of a batch
 REVIEWED = 24  # of each part
 
 
@@ -24,7 +24,7 @@ class Examples:
         self.parts = {part.name: StandIns(part, garments) for part in parts}
         self.parts = {name: part for name, part in self.parts.items() if len(part.training)}
         self.categories = [c for c in CATEGORIES if any(part.category == c for part in self.parts.values())]
-        self.prompts = Prompts()
+        self.prompts, self.draped = Prompts(), "drape" in parts[0].examples
 
     def draw(self, size: int) -> Table:
         chosen = torch.multinomial(torch.tensor([MIXTURE[name] for name in self.parts]), size, replacement=True)

@@ -12,7 +12,7 @@ from tryon.backbones.lite.network import SHIFT, DressingNetwork
 from tryon.datasets.tables import Table
 from tryon.sampler import sample, schedule, shifted
 from tryon.training.lite.examples import Examples
-from tryon.training.lite.scoring import map_losses, review_maps
+from tryon.training.lite.scoring import map_losses, near_pieces, review_maps
 from tryon.training.loop import Objective
 
 PURE_NOISE = 0.3  # the share of examples at sigma 1, where the map must come from the photos alone
@@ -35,7 +35,7 @@ class LiteObjective(Objective):
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
         clean = self.model(self.model.encode(batch), batch["noisy"], batch["sigma"], (batch["target"], batch["hint"]))
-        return map_losses(clean, batch["target"])
+        return map_losses(clean, batch["target"], near_pieces(batch))
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
         (batch,) = self.examples.held_out(model.places.device)

@@ -2,7 +2,6 @@
 
 from enum import IntEnum
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -27,7 +26,9 @@ class Style(IntEnum):
 
 WORDINGS = {
     Style.PLAIN: "natural fit|keep the face|a realistic photo|as in the product photo|casual look|for a party|"
-    "high quality|in daylight|smart and neat|the blue one|cotton|do not change the background",
+    "high quality|in daylight|smart and neat|the blue one|cotton|do not change the background|"
+    "in red|make it green|open|unbuttoned|zipped up|with a belt|add a hat|with sunglasses|oversized|slim fit|tighter|"
+    "baggy|leather|striped|on a beach|hood up|for the office|smiling|a size larger|vintage style|inside out|elegant",
     Style.LOOSE: "untucked|worn loose|leave it untucked|hanging over the waistband|not tucked in|full length|"
     "hem hanging out|over the hips|loose over the trousers|do not tuck it|left out|covering the belt",
     Style.TUCKED: "tucked in|tuck it in|tucked into the trousers|neatly tucked|tucked into the waistband|worn tucked|"
@@ -48,31 +49,21 @@ WORDINGS = {
     "full length|to the floor|covering the legs",
 }
 FRAMES = ("{}", "{}, please", "wear it {}", "make it {}")
-SAID, IDLE = 0.3, 0.12  # how often the prompt describes a target that needs no telling, and how often it is idle
-HEMS = [1.7, 2.1, 2.45]  # in torso lengths below the neck: the borders between MINI, KNEE, MIDI and LONG
-TOLD_HEMS = [1.48, 1.93, 2.27, 2.66]
-
-
-def hem_style(length: float) -> int:
-    return Style.MINI + int(np.searchsorted(HEMS, length))
-
-
-def random_hem(rng: np.random.Generator) -> float:
-    return float(rng.choice(TOLD_HEMS))
+SAID, IDLE = 0.25, 0.25  # how often the prompt describes a target that needs no telling, and how often it is idle
 
 
 class Prompts:
     def __init__(self) -> None:
         phrases = [[frame.format(p) for frame in FRAMES for p in WORDINGS[style].split("|")] for style in Style]
-        self.per_style = len(phrases[0])
+        self.counts = torch.tensor([len(group) for group in phrases])
         prompts = ["", *(prompt for group in phrases for prompt in group)]
         self.per_category = len(prompts)
         self.encoded = TextEncoder(torch.device("cpu"))([build_instruction(c, p) for c in CATEGORIES for p in prompts])
 
     def describe(self, category: Tensor, style: Tensor, told: Tensor) -> Table:
-        """Encoded instructions. Most have an empty prompt, unless the target needs to be `told`."""
+        """Encoded instructions. Many have an empty prompt, unless the target needs to be `told`."""
         chance = torch.rand(len(category)) * ~told
-        wording = torch.randint(self.per_style, category.shape)
-        wording = torch.where(torch.rand(len(category)) < 0.4, wording % (self.per_style // len(FRAMES)), wording)
-        prompt = (1 + style * (chance < SAID) * self.per_style + wording) * (chance < SAID + IDLE)
-        return tables.take(self.encoded, category * self.per_category + prompt)
+        style = style * (chance < SAID)
+        count = torch.where(torch.rand(len(category)) < 0.4, self.counts[style] // len(FRAMES), self.counts[style])
+        wording = (self.counts.cumsum(0) - self.counts)[style] + (torch.rand(len(category)) * count).long()
+        return tables.take(self.encoded, category * self.per_category + (1 + wording) * (chance < SAID + IDLE))

@@ -9,17 +9,17 @@ from torch import Tensor, nn
 from tryon.backbones.card import Options
 from tryon.backbones.lite import loading
 from tryon.backbones.lite.adapter import attach, read_adapter
-from tryon.backbones.lite.inputs import cutout_inputs, person_inputs
 from tryon.backbones.lite.model import Encoded, Lite
-from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.trainable import Recipe, instructions_in, lora_weights
 from tryon.compute.devices import precision
 from tryon.datasets.tables import Table
+from tryon.errors import TryOnError
 from tryon.imaging import Array
 from tryon.perception import Perception
 from tryon.request import Request
+from tryon.training.lite.migration import OTHER_VERSION
 from tryon.training.lite.photo_maps import map_of_photo
-from tryon.training.lite.scoring import map_losses
+from tryon.training.lite.scoring import map_losses, sketches
 
 
 class TrainableLite:
@@ -33,12 +33,15 @@ class TrainableLite:
 
     def case(self, request: Request, encoded: Encoded, real: Array) -> Table:
         assert encoded.materials
-        subject, garment = encoded.materials.subject, cutout_inputs(encoded.materials.cutout)
-        target = map_of_photo(real, subject, garment, request.category, self.perception)
-        return {name: value[None] for name, value in (person_inputs(subject) | garment | {"target": target}).items()}
+        subject, inputs, draped = encoded.materials.subject, encoded.materials.inputs, self.backbone.network.draped
+        target = map_of_photo(real, subject, inputs, request.category, self.perception, draped)
+        kept = [name for name in inputs if draped or name not in ("drape", "garment_pieces")]
+        return {name: inputs[name].cpu() for name in kept} | {"target": target}
 
     def encoded(self, batch: Table) -> Encoded:
         """A batch from `tryon data lite` has its text encoded already."""
+        if batch["target"].shape[1] != self.backbone.network.channels:
+            raise TryOnError(OTHER_VERSION)
         text = {} if "text" in batch else self.backbone.text.remembered(instructions_in(batch))
         with precision(self.backbone.device, self.backbone.dtype):
             return Encoded(self.backbone.network.encode(batch | text))
@@ -47,7 +50,7 @@ class TrainableLite:
         return map_losses(clean, target)
 
     def pictures(self, batch: Table, encoded: Encoded, latents: Tensor) -> list[Array]:
-        return list(sketch(latents, batch["garment_pixels"]).clamp(0, 255).cpu().numpy())
+        return list(sketches(batch, latents).cpu().numpy())
 
     def recompute_blocks(self) -> None:
         self.backbone.network.transformer.enable_gradient_checkpointing()

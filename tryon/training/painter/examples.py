@@ -52,7 +52,8 @@ def examples(pixels: Array, labels: Array, body: Body, crops: int, rng: np.rando
     if category == "lower":
         front |= arms | (among(labels, GARMENTS["upper"]) & (enlarged(places.along) < rng.uniform(0.6, 2)))
     covered = (enlarged(old.sleeves) > 0) | ((enlarged(old.body) > 0) & ~(arms & (enlarged(places.arm.along) > 0.1)))
-    hidden = covered & (figure | (enlarged(old.figure) > 0))
+    looser = rng.uniform(-0.02, 0.07) * (1 + 0.7 * smooth_noise(size_of(old.figure), 7, rng))  # than any that the fitting sees
+    hidden = covered & (figure | (enlarged(old.figure + looser.clip(0) * (places.along > -0.2)) > 0))
     hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
     hole &= ~shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & (labels != FineLabel.FACE)
 
