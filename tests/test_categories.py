@@ -7,7 +7,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
-from tryon.backbones.lite.background import filled_background
 from tryon.io.photos import read_pixels
 
 # In woman-studio.jpg: a black jacket over a white top, and pale jeans.
@@ -115,9 +114,3 @@ def test_weights_serve_only_the_categories_that_they_were_trained_on(model, woma
     model.backbone.network.save(tmp_path / "tops.safetensors", ["upper"])
     with pytest.raises(TryOnError, match="only tops, not dresses"):
         TryOn.load(weights=tmp_path / "tops.safetensors")(woman, examples / "garments" / "floral-dress.jpg")
-
-
-def test_level_lines_run_on_behind_the_person():
-    pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
-    known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120))
-    assert np.abs(filled_background(pixels * known[..., None], known) - pixels)[8:-8].mean() < 4

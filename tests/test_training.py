@@ -10,7 +10,10 @@ from PIL import Image
 
 from tryon import TryOn
 from tryon.backbones.lite import layout
+from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.model import WEIGHTS
+from tryon.backbones.lite.network import DressingNetwork
+from tryon.backbones.lite.painter import Painter
 from tryon.cli import main
 from tryon.compute.layers import grid, remap
 from tryon.datasets import tables
@@ -22,12 +25,10 @@ from tryon.io import checkpoints
 from tryon.io.photos import read_pixels
 from tryon.perception.heads import Joint
 from tryon.training import recipes
-from tryon.training.lite import bottoms
-from tryon.training.lite.alignment import align
-from tryon.training.lite.data import read
+from tryon.training.lite.alignment import align, is_top
 from tryon.training.lite.examples import Examples
-from tryon.training.lite.legs import plain_legs
-from tryon.training.lite.prompts import FRAMES, WORDINGS, Style
+from tryon.training.lite.fitting import fit
+from tryon.training.lite.prompts import FRAMES, WORDINGS
 
 CLASSES = ["null", "hair", "top", "pants", "dress", "bag", "skin"]
 
@@ -94,26 +95,41 @@ def pairs(lite_set):
     return tables.read(lite_set / "pairs.safetensors") | tables.read(lite_set / "maps.safetensors")
 
 
-def test_fitted_coordinates_stay_on_the_garment_and_keep_left_from_right(pairs):
-    dressing = pairs["map"].float()
-    cloth, left, right = dressing[:, layout.CLOTH] > 0.5, *(dressing[:, layout.LIMBS] > 0.5).unbind(1)
-    alpha = remap(pairs["garment_pixels"][:, None, ..., 3], dressing[:, :2].permute(0, 2, 3, 1))[:, 0]
-    assert (alpha[cloth & ~left & ~right] > 127).float().mean() > 0.9
-    assert dressing[:, 2][cloth & left].mean() < -0.3 < 0.3 < dressing[:, 4][cloth & right].mean()
+def pieces_of(batch):
+    """(B, 3, H, W) masks, and the coordinates."""
+    dressing = Dressing.of(batch["map"], batch["drape"])
+    return dressing.alphas(batch["garment_pieces"].permute(0, 3, 1, 2) / 255) > 0.5, dressing.coordinates
 
 
-@pytest.mark.parametrize("name", ["bottoms", "dresses"])
+def test_a_fit_moves_the_drape_onto_the_worn_garment(pairs):
+    pieces, worn = pairs["garment_pieces"].permute(0, 3, 1, 2) / 255, is_top(pairs["labels"])
+    pairs["drape"][:, 0:6:2] += 0.1
+
+    def iou(coordinates):
+        cloth = layout.warped_pieces(pieces, coordinates).amax(1) > 0.5
+        return (cloth & worn).sum() / (cloth | worn).sum()
+
+    assert iou(fit(pairs)["coordinates"]) > max(0.8, iou(pairs["drape"]) + 0.05)
+
+
+@pytest.mark.parametrize("name", ["drawn-tops", "bottoms", "dresses"])
 def test_a_drawn_garment_is_laid_on_its_wearer_the_right_way_up(parts, name):
-    part = parts[name]
-    batch = part.make(part.training, vary=False)
-    for dressing, garment in zip(batch["map"], batch["garment_pixels"], strict=True):
-        cloth = (dressing[layout.CLOTH] > 0.5) & (dressing[layout.LIMBS] < 0).all(0)
-        cloth = cloth if name == "dresses" else dressing[layout.CLOTH] > 0.5
-        on_garment = remap(garment[None, None, ..., 3], dressing[None, :2].permute(0, 2, 3, 1))[0, 0] > 127
-        assert on_garment[cloth].float().mean() > 0.6
+    masks, coordinates = pieces_of(parts[name].make(parts[name].training, vary=False))
+    for body, at in zip(masks[:, 0], coordinates, strict=True):
         for axis in (0, 1):
             places = grid(layout.ROWS, layout.COLUMNS)[..., axis]
-            assert torch.corrcoef(torch.stack([places[cloth], dressing[axis][cloth]]))[0, 1] > 0.8
+            assert torch.corrcoef(torch.stack([places[body], at[axis][body]]))[0, 1] > 0.8
+
+
+def test_a_set_without_drapes_trains_a_network_of_version_1(lite_set, tmp_path):
+    for path in lite_set.glob("*.safetensors"):
+        table = {name: x for name, x in tables.read(path).items() if name not in ("drape", "garment_pieces")}
+        table |= {"map": torch.cat([table["map"], table["map"][:, -2:]], 1)} if "map" in table else {}
+        table |= {"joints": table["joints"][:, :11]} if "joints" in table else {}
+        checkpoints.save(tmp_path / path.name.replace("drawn-", ""), tables.KIND, table)
+    (tmp_path / "tops.safetensors").unlink()
+    command("train", "lite", tmp_path, "-o", tmp_path / "run", "--steps", 1, "--batch-size", 4)
+    assert DressingNetwork.load(tmp_path / "run" / "lite.safetensors")[0].channels == layout.UNDRAPED
 
 
 def test_a_set_of_tops_alone_still_trains(lite_set, tmp_path):
@@ -124,14 +140,14 @@ def test_a_set_of_tops_alone_still_trains(lite_set, tmp_path):
     assert len(examples.draw(3)["target"]) == 3
 
 
-def test_every_style_has_as_many_wordings_and_none_is_used_in_evaluation():
-    assert len({len(WORDINGS[style].split("|")) for style in Style}) == 1
+def test_no_trained_wording_is_used_in_evaluation():
     trained = {frame.format(phrase) for frame in FRAMES for group in WORDINGS.values() for phrase in group.split("|")}
     assert not trained & {prompt for pair in LOOSE_AND_TUCKED for prompt in pair}
+    assert not trained & {wording for wording, *_ in (steering.HEMS | steering.CUFFS | steering.LENGTHS).values()}
 
 
 def test_a_stand_in_is_warped_onto_the_wearers_joints(pairs):
-    wearers = pairs | {"bulky": torch.zeros(4, dtype=torch.bool)}
+    wearers = pairs | {"bulky": torch.zeros(4, dtype=torch.bool), "joints": pairs["joints"][:, : Joint.LEFT_KNEE]}
     others = tables.take(wearers, torch.arange(4).roll(1))
     others["joints"][..., 0] += 0.125
     others["labels"] = others["labels"].roll(6, 2)
@@ -142,32 +158,20 @@ def test_a_stand_in_is_warped_onto_the_wearers_joints(pairs):
     assert (moved - there).abs().mean() < 0.5 * (here - there).abs().mean()
 
 
-def test_drawn_bottoms_follow_the_garments_length_and_flare(lite_set):
-    _, legs = next(plain_legs(read(lite_set)[0][-1].people))
-
-    def worn(length, flare):
-        rows = np.arange(128)[:, None]
-        alpha = (
-            (abs(np.arange(128) - 63.5) < 15 + flare * (rows - 12).clip(0) / length) & (rows >= 5) & (rows < 5 + length)
-        )
-        cloth = bottoms.drawn(legs, alpha, bottoms.flat_length(alpha), has_legs=False)[layout.CLOTH] > 0
-        return np.flatnonzero(cloth.any(1)).max(), cloth.sum(1).max()
-
-    mini, pencil, flared = worn(30, 4), worn(55, 4), worn(55, 35)
-    assert mini[0] + 12 < pencil[0] == pytest.approx(flared[0], abs=4)
-    assert flared[1] > 1.3 * pencil[1]
-
-
 def test_mirrored_examples_keep_prints_and_sleeves_in_order(parts):
     torch.manual_seed(0)
-    dressing = parts["pairs"].make(torch.arange(16) % 4)["map"]
     x = grid(layout.ROWS, layout.COLUMNS)[..., 0]
-    for one in dressing:
-        cloth = one[layout.CLOTH] > 0
-        left, right = (one[layout.LIMBS] > 0) & cloth
-        assert torch.corrcoef(torch.stack([x[cloth], one[0][cloth]]))[0, 1] > 0.8
+    for (body, left, right), at in zip(*pieces_of(parts["pairs"].make(torch.arange(16) % 4)), strict=True):
+        assert torch.corrcoef(torch.stack([x[body], at[0][body]]))[0, 1] > 0.8
         assert x[left].mean() < x[right].mean()
-        assert one[2][left].mean() < 0 < one[4][right].mean()
+        assert at[2][left].mean() < 0 < at[4][right].mean()
+
+
+def test_the_painter_trains(training_photos, tmp_path):
+    command("data", "painter", training_photos, "-o", tmp_path)
+    command("train", "painter", tmp_path, "-o", tmp_path, "--steps", 2, "--batch-size", 2)
+    painter = Painter.load(tmp_path / "painter.safetensors")
+    assert all(layer.weight.abs().sum() > 0 for layer in (painter.head[-1], painter.fitter[-1]))  # they start at zero
 
 
 def test_trained_weights_and_their_oano_load(lite_set, person, garment, tmp_path):
@@ -199,6 +203,8 @@ def test_evaluation_writes_scores_and_sheets(model, training_photos, tmp_path, m
     steered = steering.evaluate(model, Sources(training_photos, "val").pairs()[:3], tmp_path)
     assert scores["untucked is longer"] == steered["untucked is longer"]
     assert scores["auto category"] == 1
+    assert 0.5 < scores["cut, top's length"] < 1.5
+    assert 0 <= scores["close-ups told apart"] <= 1
     assert (tmp_path / "swaps-00.png").exists()
 
 

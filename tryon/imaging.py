@@ -34,6 +34,16 @@ def blur(picture: Array, sigma: float) -> Array:
     return cv2.GaussianBlur(picture.astype(np.float32, copy=False), (0, 0), sigma, borderType=cv2.BORDER_REPLICATE)
 
 
+def pixel_centres(size: Size, step: float = 1.0) -> Array:
+    """(rows, columns, 2): the x and y of each cell of a grid of `size`, whose cells are `step` pixels wide."""
+    return (np.moveaxis(np.indices(size[::-1], np.float32)[::-1], 0, -1) + 0.5) * np.float32(step)
+
+
+def smoothed(values: Array, sigma: float) -> Array:
+    """`blur`, for a row of numbers."""
+    return blur(values[:, None], sigma)[:, 0]
+
+
 def distance_to(mask: Array) -> Array:
     """Pixels to the nearest true pixel."""
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 5).clip(max=sum(mask.shape))

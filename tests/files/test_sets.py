@@ -24,7 +24,7 @@ def build(tmp_path, monkeypatch):
         made.append((sources.root / PHOTO).read_text())
         return [{"x": torch.tensor(list(made[-1].encode()))}]
 
-    for name in ("pair_rows", "street_rows", "figure_rows", "home_rows"):
+    for name in ("pair_rows", "street_rows", "figure_rows", "unpaired_garments"):
         monkeypatch.setattr(data.people, name, rows if name in ("pair_rows", "street_rows") else lambda *_: [])
     for name in ("true_maps", "altered_rows"):
         monkeypatch.setattr(data, name, lambda pairs: [{"y": pairs["x"][0]}])

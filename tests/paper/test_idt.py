@@ -65,10 +65,11 @@ def test_lite_recovers_the_map_of_a_photo(model, examples, name, category):
     with torch.inference_mode():
         drawn = noise - model.backbone.velocity(prepared.encoded, noise, torch.ones(()))
     _, picture = model.decode(prepared, drawn, Timer(model.device))
-    found = cases.case_of(TrainableLite(model.backbone), prepared, np.array(picture))["target"]
-    ours, theirs = (dressing[0, layout.CLOTH] > 0 for dressing in (drawn, found))
+    case = cases.case_of(TrainableLite(model.backbone), prepared, np.array(picture))
+    pieces, maps = case["garment_pieces"].permute(0, 3, 1, 2) / 255, (drawn, case["target"].float())
+    ours, theirs = (layout.Dressing.of(latents, case["drape"]).alphas(pieces).amax(1)[0] > 0.5 for latents in maps)
     assert (ours & theirs).sum() > 0.7 * (ours | theirs).sum()
-    assert (drawn - found)[0, 1][ours & theirs].abs().median() < 0.15
+    assert (maps[0] - maps[1])[0, 1][ours & theirs].abs().median() < 0.15 * layout.GAIN
 
 
 @pytest.mark.parametrize("clean", [False, True])

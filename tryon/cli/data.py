@@ -11,15 +11,15 @@ from tryon.errors import TryOnError
 from tryon.settings import Settings
 
 TABLES = {
-    "lite": "the built-in model's flow and its OANO",
-    "painter": "the built-in model's painter",
-    "perception": "the perception heads",
+    "lite": ("the built-in model's flow and its OANO", "tryon.training.lite.data"),
+    "painter": ("the built-in model's painter", "tryon.training.lite.painter.data"),
+    "perception": ("the perception heads", "tryon.training.perception.data"),
 }
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
     sets = commands.add_parser("data", help="build a training set").add_subparsers(dest="target", required=True)
-    for name, purpose in TABLES.items():
+    for name, (purpose, _) in TABLES.items():
         parser = sets.add_parser(name, help=f"for {purpose}")
         parser.set_defaults(command=tables, perception=None)
         parser.add_argument("photos", type=Path, help=PHOTOS)
@@ -55,7 +55,7 @@ def tables(args: Namespace) -> None:
 
     device = default_device()
     heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
-    import_module(f"tryon.training.{args.target}.data").build(Sources(args.photos), args.out, heads)
+    import_module(TABLES[args.target][1]).build(Sources(args.photos), args.out, heads)
 
 
 def make_triplets(args: Namespace) -> None:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from tryon.evaluation.ablations import Ablations
     from tryon.pipeline import TryOn
 
-PARTS = ("swaps", "street", "prompts", "categories", "people")
+PARTS = ("swaps", "street", "cut", "prompts", "categories", "people")
 CLOSED_FORM, HALVED = "closed-form", "halved"
 
 
@@ -69,7 +69,7 @@ def _score(
 ) -> dict[str, float]:
     """With no `sources`, the cases are triplets. Only the main process writes, and gets the scores."""
     from tryon.compute import processes
-    from tryon.evaluation import perception, report, steering, street, swaps
+    from tryon.evaluation import cut, perception, report, steering, street, swaps
 
     scores: dict[str, float] = {}
     scored = ablations.of_triplets(cases) if ablations and not sources else []
@@ -78,7 +78,8 @@ def _score(
             scores, scored = swaps.evaluate(model, cases, folder, ablations)
         parts = {
             "street": lambda: street.evaluate(model, sources, folder, args.limit),
-            "prompts": lambda: steering.evaluate(model, cases, folder),
+            "cut": lambda: cut.evaluate(model, sources, args.limit),
+            "prompts": lambda: steering.evaluate(model, cases, folder) | steering.followed(model, sources, args.limit),
             "categories": lambda: perception.of_garments(model.perception, sources, args.limit),
             "people": lambda: perception.of_people(model.perception, sources, args.limit),
         }

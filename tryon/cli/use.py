@@ -1,5 +1,6 @@
 """`tryon serve` and `tryon run`."""
 
+import sys
 from argparse import Namespace, _SubParsersAction
 from collections.abc import Iterator
 from pathlib import Path
@@ -69,6 +70,8 @@ def run(args: Namespace) -> int:
         result.save(target.out)
         oano = result.start or ("on" if result.oano else "off")
         print(f"{target.out}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
+        for note in result.notes:
+            print(note, file=sys.stderr)
         yield target
 
     if not (usable := batch.passing(targets, opens, named=False)):

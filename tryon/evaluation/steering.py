@@ -1,12 +1,16 @@
 """Whether prompts steer the result, in wording that the built-in model was not trained on."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from tryon.compute import processes
+from tryon.datasets.sources import Sources
+from tryon.evaluation.dyeing import dyed, worn_dye
 from tryon.evaluation.measures import Seen
 from tryon.io.sheets import save_sheets
+from tryon.perception.body import Body
 from tryon.pipeline import TryOn
 
 LOOSE_AND_TUCKED = (
@@ -15,7 +19,22 @@ LOOSE_AND_TUCKED = (
     ("let it hang loose", "tuck it into my jeans"),
     ("with the hem left out over my pants", "with the hem tucked inside my pants"),
 )
-PAIRS = 40
+PAIRS, CASES = 40, 12
+# For each suggested prompt: another wording, and between which levels of the trunk or the arm the cloth must then end.
+HEMS = {
+    "tucked in": ("with its hem tucked into my jeans", 0.6, 1.05),
+    "cropped": ("turn it into a cropped top", 0.4, 0.72),
+}
+CUFFS = {
+    "short sleeves": ("the version with shorter sleeves", 0.15, 0.5),
+    "sleeves rolled up": ("with both sleeves rolled to the elbows", 0.5, 0.85),
+}
+LENGTHS = {
+    "mini length": ("as a mini dress", 1.3, 1.7),
+    "knee length": ("so that it ends at my knees", 1.7, 2.1),
+    "midi length": ("a midi cut, to the middle of the calf", 2.1, 2.45),
+    "ankle length": ("long enough to reach my ankles", 2.45, 3.0),
+}
 
 
 def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path) -> dict[str, float]:
@@ -30,3 +49,36 @@ def evaluate(model: TryOn, pairs: list[tuple[Path, Path]], folder: Path) -> dict
     if processes.is_main():
         save_sheets([[seen.pixels for seen in pair] for pair in done], folder / "prompts")
     return {"untucked is longer": float(np.mean([loose.hem > tucked.hem for loose, tucked in done]))} if done else {}
+
+
+def followed(model: TryOn, sources: Sources, limit: int | None = None) -> dict[str, float]:
+    """The share of street photos in which each prompt does what it says, of those in which that takes a change."""
+    sleeved = [path for path, _ in sources.home() if path.parent.name in ("longsleeve", "shirt")]
+    dresses = [path for path, category in sources.home() if category == "dress"]
+    done = []
+    for category, garments in (("upper", sleeved), ("dress", dresses)):
+        cases = list(zip(sources.street(), garments, strict=False))[: limit or CASES]
+        done += processes.each(cases, partial(_checks, model, category), "prompts", lambda case: case[0].name)
+    checks = {name: [case[name] for case in done if name in case] for name in HEMS | CUFFS | LENGTHS}
+    return {f"prompt followed, {name}": float(np.mean(found)) for name, found in checks.items() if found}
+
+
+def _checks(model: TryOn, category: str, case: tuple[Path, Path]) -> dict[str, bool]:
+    person, garment = model.look(case[0]), dyed(case[1], category, model.perception)
+
+    def ends(prompt: str) -> tuple[float, float]:
+        """The hem and the cuffs."""
+        points = np.argwhere(worn_dye(person, model(person, garment, category, prompt, seed=0)))[:, ::-1]
+        assert person.subject
+        body = Body.of(model.perception.full_length(person.pixels, person.subject).joints)
+        (across, along), arms = body.on_trunk(points), body.on_arms(points)
+        beside = [arm.along[(arm.gap < 0.04) & (np.abs(across) > 0.3)].max(initial=0) for arm in arms]
+        return float(along[np.abs(across) < 0.15].max(initial=0)), float(max(beside))
+
+    plain, groups = ends(""), (HEMS, CUFFS) if category == "upper" else (LENGTHS,)
+    return {
+        name: low < ends(wording)[n] < high
+        for n, group in enumerate(groups)
+        for name, (wording, low, high) in group.items()
+        if plain[n] > high or (group is LENGTHS and plain[n] < low)
+    }

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from tryon.compute import processes
 from tryon.errors import TryOnError
-from tryon.evaluation import measures
+from tryon.evaluation import close_ups, measures
 from tryon.evaluation.ablations import Ablations, Scored
 from tryon.evaluation.measures import Seen
 from tryon.imaging import Array, thumbnail
@@ -29,30 +30,35 @@ def evaluate(
     def real(i: int) -> Seen:
         return Seen.of(read_pixels(pairs[i][0]), model.perception)
 
-    def swap(i: int) -> tuple[Swap, Array, Scored | None]:
+    def swap(i: int) -> tuple[Swap, Array, Scored | None, Tensor]:
         (person, own), j, scored = pairs[i], (i + 1) % len(pairs), None
         prepared = model.prepare(person, pairs[j][1], "upper")
-        after = Seen.of(np.array(model.generate(prepared, seed=i).image), model.perception)
+        photos = prepared.request.person.pixels, np.array(model.generate(prepared, seed=i).image)
+        after = Seen.of(photos[1], model.perception)
+        crops = [
+            close_ups.cls_tokens(*both, model.perception, i) for both in zip(photos, (real(i), after), strict=True)
+        ]
         if ablations:
             dressed = model.generate(prepared, steps=MAX_STEPS, oano=False, seed=i).image
             scored = ablations.score(
                 person.stem, model.prepare(dressed, own, "upper"), prepared.request.person.pixels, i
             )
-        return (real(i), after, real(j)), thumbnail(prepared.request.garment, 320), scored
+        return (real(i), after, real(j)), thumbnail(prepared.request.garment, 320), scored, torch.stack(crops)
 
     done = processes.each(range(len(pairs)), swap, "swaps", lambda i: pairs[i][0].name)
-    if len(cases := [case for case, _, _ in done]) < 2:
+    if len(cases := [case for case, *_ in done]) < 2:
         raise TryOnError("Evaluation needs at least two pairs that the model accepts.")
     if processes.is_main():
-        save_sheets([[case[0].pixels, garment, case[1].pixels] for case, garment, _ in done], folder / "swaps")
+        save_sheets([[case[0].pixels, garment, case[1].pixels] for case, garment, *_ in done], folder / "swaps")
     scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
     scores["realism"] = measures.realism(*(torch.stack([case[n].cls_token for case in cases]) for n in (0, 1)))
+    scores["close-ups told apart"] = close_ups.told_apart(*torch.stack([crops for *_, crops in done], 1))
     for tone in ("light", "medium", "dark"):
         if len(group := [case for case in cases if case[0].skin_tone == tone]) > 2:
             scores |= {
                 f"{tone} skin, {name}": score for name, score in ({"pairs": len(group)} | _scores(group)).items()
             }
-    return scores, [scored for _, _, scored in done if scored]
+    return scores, [scored for _, _, scored, _ in done if scored]
 
 
 def _scores(cases: list[Swap]) -> dict[str, float]:

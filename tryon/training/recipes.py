@@ -26,10 +26,10 @@ from tryon.training.lite import data as lite_data
 from tryon.training.lite.examples import Examples
 from tryon.training.lite.migration import network_for
 from tryon.training.lite.objective import LiteObjective
+from tryon.training.lite.painter import data as painter_data
+from tryon.training.lite.painter.objective import PainterObjective
 from tryon.training.loop import Objective, Plan
 from tryon.training.oano import OANOObjective
-from tryon.training.painter import data as painter_data
-from tryon.training.painter.objective import PainterObjective
 from tryon.training.perception import data as perception_data
 from tryon.training.perception.migration import shapes_of_run
 from tryon.training.perception.objective import PerceptionObjective

@@ -102,6 +102,7 @@ def caption(garment: str, results: list[Result], placement: str) -> str:
         f"Garment: {garment}\n"
         f"Instruction: {json.dumps(first.instruction, ensure_ascii=False)}\n"
         f"Seed {first.seed}, {guidance}{'; then '.join(sides)}. {seconds:.1f} s with {first.model} ({placement})."
+        + "".join(f"\n{note}" for note in first.notes)
     )
 
 

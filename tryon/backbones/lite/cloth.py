@@ -1,11 +1,11 @@
 """The garment photo as a texture, with its backdrop and inside painted over so that they do not show in the result."""
 
-import cv2
 import numpy as np
 
 from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.pieces import SIDE
-from tryon.imaging import Array, blur, grow, mix, resize, shrink, spread
+from tryon.backbones.lite.texture import mirrored
+from tryon.imaging import Array, blur, distance_to, grow, mix, resize, shrink, spread
 from tryon.perception import Cutout
 
 
@@ -22,12 +22,9 @@ def continued_cloth(photo: Array, cutout: Cutout, garment: Garment, torso: float
     smooth = resize(spread(small, inside), (side, side))
     alpha = (2 * resize(blur(inside, 0.6), (side, side)) - 1).clip(0, 1)
 
-    gap, nearest = cv2.distanceTransformWithLabels(
-        (~inside).view(np.uint8), cv2.DIST_L2, 5, labelType=cv2.DIST_LABEL_PIXEL
+    around = mix(
+        smooth,
+        mirrored(mix(smooth, pixels, alpha), inside),
+        resize((1.5 - distance_to(inside) / 16).clip(0, 1), (side, side)),
     )
-    step = np.argwhere(inside)[nearest - 1] - np.moveaxis(np.indices(inside.shape), 0, -1)
-    step = resize(blur(2.5 * step[..., ::-1] * side / len(inside), 1), (side, side))
-    step += np.moveaxis(np.indices((side, side), np.float32)[::-1], 0, -1)
-    mirrored = cv2.remap(mix(smooth, pixels, alpha), step, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    around = mix(smooth, mirrored, resize((1.5 - gap / 16).clip(0, 1), (side, side)))
     return mix(around, pixels, alpha).round().astype(np.uint8)

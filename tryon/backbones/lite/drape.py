@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from tryon.backbones.lite.body import ANKLE, HIP, LEG_BONES, LEVELS, PELVIS, Body, OnLimb, pixel_centres, smoothed
 from tryon.backbones.lite.layout import COLUMNS, ROWS
 from tryon.backbones.lite.pattern import LIMB_LEVELS, SHOULDER_LINE, WAIST, Limb, Pattern, measure, measure_limb
 from tryon.backbones.lite.pieces import SIDE, Pieces, cut_into_pieces
-from tryon.imaging import Array, Box
+from tryon.imaging import Array, Box, pixel_centres, smoothed
 from tryon.perception import Cutout
+from tryon.perception.body import ANKLE, HIP, LEG_BONES, LEVELS, PELVIS, Body, OnLimb
 from tryon.perception.framing import SHOULDERS
 from tryon.perception.heads import ARMS, LEGS, Joint
 
@@ -41,7 +41,9 @@ class Garment:
         limbs = []
         for side, mask in enumerate(pieces.limbs):
             across, along = (HIP, PELVIS) if pattern.has_legs else (SHOULDERS / 2, 0)
-            root = _on_trunk(pattern, np.array([(2 * side - 1) * across]), np.array([along]), np.interp(LEVELS, *TRUNK))[0]
+            root = _on_trunk(
+                pattern, np.array([(2 * side - 1) * across]), np.array([along]), np.interp(LEVELS, *TRUNK)
+            )[0]
             limbs.append(measure_limb(mask, side, root, pattern) if mask.any() else None)
         behind_neck = np.abs(np.arange(SIDE) - np.interp(0, LEVELS, pattern.x)) < NECK * pattern.torso
         above = np.arange(SIDE)[:, None] < np.interp(SHOULDER_LINE, LEVELS, pattern.y)
@@ -63,14 +65,18 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])
     if garment.pieces.hood.any() and not pattern.wearer:  # it falls back in folds
         levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE, 0)
-    trunk = _on_trunk(pattern, across, np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern)))
+    trunk = _on_trunk(
+        pattern, across, np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern))
+    )
     layers = [trunk]
     limbs, chains = (body.on_legs(points), LEGS) if pattern.has_legs else (body.on_arms(points), ARMS)
     for side, (limb, on_limb, chain) in enumerate(zip(garment.limbs, limbs, chains, strict=True)):
         outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
         free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
         free = free.clip(0, 1)[..., None]
-        layers.append(trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb, side) - trunk) if limb else trunk)
+        layers.append(
+            trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb, side) - trunk) if limb else trunk
+        )
     coordinates = (np.dstack(layers) / SIDE * 2 - 1).clip(-2.5, 2.5)
     levels = np.dstack([along, *(limb.along for limb in limbs)]).clip(-1, 3)
     return np.moveaxis(np.dstack([coordinates, levels]), -1, 0).astype(np.float32)
@@ -85,7 +91,9 @@ def drape_in(box: Box, garment: Garment, joints: Array, hem: float | None = None
 def _room(body: Body, pattern: Pattern) -> Array:
     """The half-width that cloth must enclose at each of LEVELS: the trunk, and under a skirt both legs."""
     shoulders = abs(body.joints[Joint.RIGHT_SHOULDER, 0] - body.joints[Joint.LEFT_SHOULDER, 0]) / body.torso
-    room = np.interp(LEVELS, *TRUNK) * np.clip(shoulders / SHOULDERS, 0.7, 1.2) ** np.interp(LEVELS, [0.3, 1], [0.8, 0.35])
+    room = np.interp(LEVELS, *TRUNK) * np.clip(shoulders / SHOULDERS, 0.7, 1.2) ** np.interp(
+        LEVELS, [0.3, 1], [0.8, 0.35]
+    )
     if pattern.has_legs:
         return room
     apart = np.abs(np.diff(body.joints[np.array(LEGS), 0], axis=0))[0] / body.torso / 2
@@ -115,7 +123,9 @@ def _on_limb(limb: Limb, pattern: Pattern, on_limb: OnLimb, side: int) -> Array:
     middle, worn = (np.interp(along, LIMB_LEVELS, x / 2) for x in ((2 * side - 1) * (outer - inner), outer + inner))
     offset = (on_limb.across - middle) / worn * np.interp(along, LIMB_LEVELS, limb.half)
     axes = zip(limb.middle.T, limb.normal.T, strict=True)
-    return np.stack([np.interp(along, LIMB_LEVELS, at) + offset * np.interp(along, LIMB_LEVELS, n) for at, n in axes], -1)
+    return np.stack(
+        [np.interp(along, LIMB_LEVELS, at) + offset * np.interp(along, LIMB_LEVELS, n) for at, n in axes], -1
+    )
 
 
 def _roomy(own: Array, room: Array) -> Array:

@@ -6,8 +6,8 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.body import Body, OnLimb, nearer, pixel_centres
-from tryon.imaging import Array, Size, resize, signed_distance, size_of, spread
+from tryon.imaging import Array, Size, pixel_centres, resize, signed_distance, size_of, spread
+from tryon.perception.body import Body, OnLimb, nearer
 from tryon.perception.heads import FineLabel
 
 COARSE = 4
@@ -58,7 +58,7 @@ def bone_maps(body: Body, size: Size) -> Array:
 
 
 def bare_arms(arms: list[OnLimb], cuffs: Sequence[float]) -> Array:
-    """Near each arm, positive past its sleeve's end and negative before it. An outline does not tell, over the trunk."""
+    """Near each arm, positive past its sleeve's end and negative before it. Over the trunk, no outline tells."""
     arm = nearer([arm._replace(along=arm.along - cuff) for arm, cuff in zip(arms, cuffs, strict=True)])
     return 2 * (1 - arm.gap / 0.2).clip(0) * np.tanh(arm.along / 0.1)
 
@@ -87,7 +87,9 @@ def fitting_guides(cloth: Array, figure: Array, bulky: Array, labels: Array, bon
     The `labels` are those of what stays.
     """
     groups = [FineLabel.HAIR], [FineLabel.FACE], [FineLabel.HAND], [FineLabel.SHOES], CLOTHES
-    return np.dstack([soft_outline(cloth), soft_outline(figure), bulky, *(coarse(among(labels, g)) for g in groups), bones])
+    return np.dstack(
+        [soft_outline(cloth), soft_outline(figure), bulky, *(coarse(among(labels, g)) for g in groups), bones]
+    )
 
 
 def soft_outline(cover: Array) -> Array:

@@ -23,7 +23,7 @@ GAIN = 8.0  # for a spread like the masks'
 DRAPE = 9  # a drape's channels: each piece's x and y in -1..1, and then how far along its part of the body a cell is
 ALONG = slice(6, 9)
 
-# A map of version 1 has the coordinates themselves, LIMBS, one mask for all pieces, and four channels that are not read.
+# A map of version 1 has the coordinates themselves, LIMBS, one mask for all pieces, and 4 unread channels.
 UNDRAPED = 13
 
 

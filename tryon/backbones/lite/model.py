@@ -146,11 +146,15 @@ class Lite:
         assert given
         subject, garment = given.subject, given.garment
         size = PREVIEW_WIDTH, round(PREVIEW_WIDTH * subject.box.height / subject.box.width)
-        dressing = Dressing(*(scaled(x.cpu(), size[::-1]) for x in Dressing.of(latents.float(), encoded.conditions.drape)))
+        dressing = Dressing(
+            *(scaled(x.cpu(), size[::-1]) for x in Dressing.of(latents.float(), encoded.conditions.drape))
+        )
         photo = resize(subject.pixels, size)
         pictures = (torch.from_numpy(x)[None] for x in (given.cutout.pixels, 255 * garment.pieces.alphas, photo))
         front = resize(subject.probs[..., [*KEPT, *[Label.UPPER] * (garment.category == "lower")]].sum(-1), size)
-        return Frame(mix(sketch(dressing, *pictures)[0].numpy(), photo, front).clip(0, 255).astype(np.uint8), subject.box)
+        return Frame(
+            mix(sketch(dressing, *pictures)[0].numpy(), photo, front).clip(0, 255).astype(np.uint8), subject.box
+        )
 
     def _conditions(self, inputs: dict[str, Tensor], instruction: str) -> Conditions:
         with precision(self.device, self.dtype):

@@ -176,7 +176,7 @@ def _smooth(coordinates: Tensor) -> Tensor:
 
 
 def _resting(device: torch.device) -> Tensor:
-    """(6, 32, 24) coordinates that lay a typical garment on a typical body; a network that has no drape adds to them."""
+    """(6, 32, 24) coordinates that lay a typical garment on a typical body; one with no drape adds to them."""
     at = grid(*MIDDLE, device).permute(2, 0, 1)
     return torch.stack([1.2 * at[0], 1.6 * at[1]]).clamp(-1.5, 1.5).repeat(3, 1, 1)
 

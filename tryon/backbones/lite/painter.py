@@ -48,7 +48,9 @@ class Painter(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.fitter = nn.Sequential(
-            nn.Conv2d(FITTING_GUIDES + 4, 32, 4, 2, 1), UNet((32, 48, 64, 96), (1, 1, 1, 1)), zeroed(nn.Conv2d(32, 2, 1))
+            nn.Conv2d(FITTING_GUIDES + 4, 32, 4, 2, 1),
+            UNet((32, 48, 64, 96), (1, 1, 1, 1)),
+            zeroed(nn.Conv2d(32, 2, 1)),
         )
         self.stem = nn.Sequential(nn.Conv2d(FINE_GUIDES, 32, 4, 2, 1), Residual(32))
         self.down, self.guides = nn.Conv2d(32, 64, 2, 2), nn.Conv2d(COARSE_GUIDES, 64, 3, padding=1)
@@ -70,7 +72,7 @@ class Painter(nn.Module):
         checkpoints.save_weights(path, "painter", self)
 
     def fit(self, guides: Tensor) -> Tensor:
-        """(B, h, w, FITTING_GUIDES) give (B, 2, h, w): the step, in coarse cells, to where each cell's cloth lies now."""
+        """(B, h, w, FITTING_GUIDES) give (B, 2, h, w): the step, in cells, to where each cell's cloth lies now."""
         x = guides.permute(0, 3, 1, 2)
         flow = self.fitter(torch.cat([x, _pulls(x[:, :1], x[:, 1:2])], 1)).float()
         return scaled(F.avg_pool2d(flow, 3, 1, 1, count_include_pad=False), guides.shape[1:3])
@@ -89,7 +91,7 @@ class Painter(nn.Module):
 
 
 def _pulls(cloth: Tensor, figure: Tensor) -> Tensor:
-    """(B, 4, h, w): the steps that would lay one outline on the other, at each cell and round it, as in optical flow."""
+    """(B, 4, h, w): the steps that would lay one outline on the other, at each cell and round it (optical flow)."""
 
     def around(x: Tensor) -> Tensor:
         return F.avg_pool2d(F.avg_pool2d(x, 5, 1, 2), 5, 1, 2)

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.body import OnLimb, pixel_centres
 from tryon.backbones.lite.drape import Garment, drape
 from tryon.backbones.lite.guides import COARSE, LABELS, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
@@ -15,7 +14,8 @@ from tryon.backbones.lite.painter import MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import Undressing
 from tryon.compute.layers import grid, remap, scaled
-from tryon.imaging import Array, Box, distance_to, grow, shrink, size_of, spread
+from tryon.imaging import Array, Box, distance_to, grow, pixel_centres, resize, shrink, size_of, spread
+from tryon.perception.body import OnLimb
 from tryon.perception.heads import FineLabel
 
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
@@ -29,8 +29,8 @@ class Layers:
     """All at the working size, over the `window` of the scene in which anything changes."""
 
     window: Box
-    coordinates: Array  # (6, h, w)
-    shares: Array  # (3, h, w): of each piece in the cloth
+    coordinates: Array  # (h, w, 6)
+    shares: Array  # (h, w, 3): of each piece in the cloth
     logits: Array  # (h, w, len(Layer))
     colours: Array  # (3, h, w, 3): of the layers under the cloth
     light: Array  # (h, w): a log gain on the cloth
@@ -51,49 +51,59 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     return dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
 
 
-def paint(painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array) -> Layers:
+def paint(
+    painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array
+) -> Layers:
     """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
     labels, size = scene.labels, coarse_size(scene.labels)
     pieces, bones = torch.from_numpy(garment.pieces.alphas).permute(2, 0, 1)[None], guides.bone_maps(scene.body, size)
-    dressing = _fitted(painter, scene, undressing, dressing, pieces, bones)
-    dressing = Dressing(*(scaled(field, labels.shape) for field in dressing))
+    cells = _fitted(painter, scene, undressing, dressing, pieces, bones)
+    dressing = Dressing(*(scaled(field, labels.shape) for field in cells))
     alphas = dressing.alphas(pieces)
-    cloth = alphas[0].amax(0).numpy() > 0.45
-    shares = np.moveaxis(spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy(), cloth), -1, 0)  # it may be widened
-    limbs = alphas[0, 1:].numpy() > 0.5
+    cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
+    hole, erased, front = _hole(labels, undressing, cloth, limbs.any(0), garment.pattern.has_legs)
 
-    bare = labels == (FineLabel.LEG if garment.pattern.has_legs else FineLabel.ARM)
-    covered = bare & grow(limbs.any(0), BESIDE)
+    arms, behind = scene.body.on_arms(pixel_centres(size, COARSE)), cells.limbs[0].numpy() < 0
+    cuffs = [1.1 if garment.category == "lower" else _cuff(*both) for both in zip(arms, limbs, strict=True)]
+    bare = guides.bare_arms(arms, cuffs)
+    small = guides.coarse_guides(scene.pixels, labels, hole, bones, bare, colour)
+    window = _window(hole)
+    cut = window.overlap(size_of(labels))[0]
+    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (cloth & hole)[cut])
+    small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
+    painting = painter(_tensor(padded(fine, MULTIPLE), painter), _tensor(padded(small, MULTIPLE // COARSE), painter))
+    logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
+
+    # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it.
+    crossing = resize(bare * ~np.where(arms[0].gap < arms[1].gap, *behind), size_of(labels)) > 0.3
+    logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs.any(0), 2))[cut]
+    shares = spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy()[cut], cloth[cut])
+    return Layers(
+        window,
+        dressing.coordinates[0].permute(1, 2, 0).numpy()[cut],
+        shares,
+        np.ascontiguousarray(np.moveaxis(logits, 0, -1)),
+        np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
+        light[0],
+        *(mask[cut] for mask in (hole, erased, front)),
+    )
+
+
+def _hole(
+    labels: Array, undressing: Undressing, cloth: Array, limbs: Array, are_legs: bool
+) -> tuple[Array, Array, Array]:
+    """The last three fields of `Layers`, from where the new garment and its limbs lie."""
+    covered = (labels == (FineLabel.LEG if are_legs else FineLabel.ARM)) & grow(limbs, BESIDE)
     front = undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
     blend = (1 - distance_to(erased) / BLEND).clip(0) * (among(labels, LABELS[Layer.SKIN]) & free)
-    hole = erased | (blend > 0) | (grow(cloth, RIM) & free)
-    arms = scene.body.on_arms(pixel_centres(size, COARSE))
-    cuffs = [_cuff(arm, coarse(limb) > 0.5) if garment.category != "lower" else 1.1 for arm, limb in zip(arms, limbs, strict=True)]
-    small = guides.coarse_guides(scene.pixels, labels, hole, bones, guides.bare_arms(arms, cuffs), colour)
-
-    window = _window(hole)
-    cut = window.overlap(size_of(labels))[0]
-    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (cloth & hole)[cut])
-    cells = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
-    painting = painter(_tensor(padded(fine, MULTIPLE), painter), _tensor(padded(cells, MULTIPLE // COARSE), painter))
-    logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
-    logits[Layer.CLOTH] += 10 * shrink(limbs.any(0), 2)[cut]  # a sleeve hides its own arm
-    return Layers(
-        window,
-        dressing.coordinates[0].numpy()[:, cut[0], cut[1]],
-        shares[:, cut[0], cut[1]],
-        np.ascontiguousarray(np.moveaxis(logits, 0, -1)),
-        np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
-        light[0],
-        hole[cut],
-        np.maximum(erased, blend)[cut],
-        front[cut],
-    )
+    return erased | (blend > 0) | (grow(cloth, RIM) & free), np.maximum(erased, blend), front
 
 
-def _fitted(painter: Painter, scene: Scene, undressing: Undressing, dressing: Dressing, pieces: Tensor, bones: Array) -> Dressing:
+def _fitted(
+    painter: Painter, scene: Scene, undressing: Undressing, dressing: Dressing, pieces: Tensor, bones: Array
+) -> Dressing:
     """All the pieces, moved together onto this person's outline."""
     labels, (rows, columns) = scene.labels, bones.shape[:2]
     finer = Dressing(*(scaled(field, (2 * rows, 2 * columns)) for field in dressing))
@@ -107,7 +117,7 @@ def _fitted(painter: Painter, scene: Scene, undressing: Undressing, dressing: Dr
 
 
 def _cuff(arm: OnLimb, sleeve: Array) -> float:
-    return float(arm.along[sleeve & (arm.gap < 0.05)].max(initial=0))
+    return float(arm.along[(coarse(sleeve) > 0.5) & (arm.gap < 0.05)].max(initial=0))
 
 
 def _window(hole: Array) -> Box:

@@ -8,12 +8,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.body import ARM_BONES, LEG_BONES, LEVELS, Body, smoothed
 from tryon.backbones.lite.pieces import SIDE, Pieces
-from tryon.imaging import Array
+from tryon.imaging import Array, smoothed
 from tryon.perception import Cutout
-from tryon.perception.framing import SEEN, SHOULDERS
-from tryon.perception.heads import ARMS, LEGS, Joint, Kind
+from tryon.perception.body import ARM_BONES, LEG_BONES, LEVELS, Body
+from tryon.perception.heads import ARMS, LEGS, Kind
 
 SHOULDER_LINE, BUST_LINE, WAIST = -0.175, 0.13, 0.76  # where a garment's upper edge is worn
 # The usual half-width of a flat garment, at the chest or the waistband, and its usual length.
@@ -59,10 +58,12 @@ class Pattern:
 def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
     kinds = {"upper": Kind.TOP, "lower": Kind.SKIRT, "dress": Kind.DRESS}
     has_legs = category == "lower" and any(limb.any() for limb in pieces.limbs)
-    kind = Kind.LEGGED if has_legs else Kind.OUTER if (category, cutout.kind) == ("upper", Kind.OUTER) else kinds[category]
+    kind = (
+        Kind.LEGGED if has_legs else Kind.OUTER if (category, cutout.kind) == ("upper", Kind.OUTER) else kinds[category]
+    )
     mask = pieces.trunk | pieces.limbs[0] | pieces.limbs[1] if has_legs else pieces.trunk
     rows, middles, halves = outline = _rows(mask)
-    if wearer := _wearer(cutout, category):
+    if wearer := pieces.wearer:
         torso, (x, y, tilt), rounded = wearer.torso, wearer.spine, 1.0
     else:
         torso, top, rounded = _scale(pieces, outline, kind, cutout.worn)
@@ -76,7 +77,9 @@ def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
     widest = cv2.dilate(halves[:, None], np.ones((max(1, round(0.25 * torso)), 1)))[:, 0]
     half = smoothed(np.interp(np.interp(held, LEVELS, y), rows, widest), 3)
     if wearer and category != "lower":
-        x = x + smoothed(np.interp(np.interp(held, LEVELS, y), rows, middles - np.interp(rows, y, x)), 6) * (LEVELS / 0.8).clip(0, 1)
+        x = x + smoothed(np.interp(np.interp(held, LEVELS, y), rows, middles - np.interp(rows, y, x)), 6) * (
+            LEVELS / 0.8
+        ).clip(0, 1)
     return Pattern(torso, x, y, half, tilt, hem, has_legs, wearer, rounded)
 
 
@@ -162,19 +165,3 @@ def _shoulders(pieces: Pieces, outline: tuple[Array, Array, Array], top: float, 
     neckline = np.median((pieces.alphas[:, across <= across.min() + 0.2, 0] > 0.5).argmax(0))
     is_strapless = neckline < shoulders + 0.04 * torso and np.interp(top + 0.08 * torso, rows, halves) > 0.85 * half
     return shoulders, BUST_LINE if is_strapless and not any(limb.any() for limb in pieces.limbs) else SHOULDER_LINE
-
-
-def _wearer(cutout: Cutout, category: str) -> Body | None:
-    """In the pieces' pixels; None unless the joints that give the scale were found."""
-    if not cutout.wearer:
-        return None
-    joints = cutout.wearer.joints.copy()
-    seen = joints[:, 2] > SEEN
-    if category == "lower" and seen[[Joint.PELVIS, *LEGS[0][:2], *LEGS[1][:2]]].all() and not seen[Joint.NECK]:
-        thigh = np.linalg.norm(np.diff(joints[np.array(LEGS)[:, :2], :2], axis=1), axis=-1).max()
-        joints[: Joint.PELVIS, 2] = 0
-        joints[Joint.NECK] = joints[Joint.PELVIS] - (0, thigh / LEG_BONES[0], 0)
-    elif not seen[[Joint.NECK, Joint.PELVIS if category == "lower" else Joint.LEFT_SHOULDER]].all():
-        return None
-    body = Body.of(joints).within(cutout.box, (SIDE, SIDE))
-    return body if body.torso > SHOULDERS * SIDE / 4 else None

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.body import pixel_centres
-from tryon.imaging import Array, blur, distance_to, grow, largest_region, resize, shrink, size_of, spread
+from tryon.imaging import Array, blur, distance_to, grow, largest_region, pixel_centres, shrink, size_of, spread
 from tryon.perception import Cutout
-from tryon.perception.framing import SEEN
-from tryon.perception.heads import ARMS, FineLabel, Kind, Part
+from tryon.perception.body import LEG_BONES, Body
+from tryon.perception.framing import SEEN, SHOULDERS
+from tryon.perception.heads import LEGS, FineLabel, Joint, Kind, Part
 
 SIDE = 224
 SEAM = 2.5  # pixels by which the pieces overlap
@@ -26,6 +26,7 @@ class Pieces:
     limbs: tuple[Array, Array]  # likewise, without their overlap
     hood: Array
     inside: Array  # in 0..1
+    wearer: Body | None  # in its photo
 
 
 def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
@@ -34,7 +35,8 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     probs = blur(spread(cutout.part_probs, shrink(cutout.alpha > 0.5, 1)), 1.5)
     inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1)
     parts = np.where(inside > 0.5, Part.INSIDE, probs[..., : Part.INSIDE].argmax(-1))
-    left, right = (_limb(whole & (parts == Part.LEFT_LIMB + side), side, cutout, category) for side in (0, 1))
+    wearer = _wearer(cutout, category)
+    left, right = (_limb(whole & (parts == Part.LEFT_LIMB + side), side, cutout, category, wearer) for side in (0, 1))
     if category == "lower" and left.any() and right.any():  # both legs start at the hips, wherever they part
         rows = np.flatnonzero(whole.any(1))
         below = whole & (np.arange(SIDE)[:, None] > rows[0] + 0.45 * whole[rows[: len(rows) // 8 + 1]].sum(1).max())
@@ -46,18 +48,37 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     overlap = np.array([1, 0.4, 0.4])[:, None, None] * SEAM + 1.5 * SEAM * at_root * (category != "lower")
     shares = blur(np.moveaxis((gaps - gaps.min(0) < overlap) & (gaps < SIDE / 4), 0, -1), 1)
     trunk = largest_region(grow(body & ~hood, 2)) & body & ~hood
-    return Pieces(shares * (alpha * (1 - inside))[..., None], trunk if trunk.any() else whole, (left, right), hood, inside)
+    return Pieces(
+        shares * (alpha * (1 - inside))[..., None], trunk if trunk.any() else whole, (left, right), hood, inside, wearer
+    )
 
 
-def _limb(found: Array, side: int, cutout: Cutout, category: str) -> Array:
-    """Empty if the garment has none. A wearer's sleeve covers their upper arm: anything else is an armhole's edge."""
-    limb, cloth = largest_region(found), cutout.alpha > 0.5
+def _limb(found: Array, side: int, cutout: Cutout, category: str, wearer: Body | None) -> Array:
+    """Empty if the garment has none. A worn sleeve lies round its arm, and covers the upper arm."""
+    cloth = cutout.alpha > 0.5
     is_real = cutout.kind != Kind.SKIRT and (category == "lower") == (cutout.kind == Kind.LEGGED)
-    if cutout.wearer and category != "lower" and (cutout.wearer.joints[ARMS[side][:2], 2] > SEEN).all():
-        shoulder, elbow = (cutout.box.locate(cutout.wearer.joints[ARMS[side][:2], :2]) + 1) / 2 * SIDE
-        x, y = (0.7 * shoulder + 0.3 * elbow).astype(int).clip(0, SIDE - 1)
-        is_real &= bool(cloth[y, x])
+    if wearer and category != "lower":
+        arm = wearer.on_arms(pixel_centres((SIDE, SIDE)))[side]
+        is_real &= bool(cloth[(arm.gap < 0.03) & (np.abs(arm.along - 0.15) < 0.05)].any())
+        found = (found & (arm.gap < 0.16)) | (cloth & (arm.gap < 0.07) & (arm.along > 0.1) & grow(found, 8))
+    limb = largest_region(found)
     return limb & (is_real and limb.sum() > SMALLEST * cloth.sum())
+
+
+def _wearer(cutout: Cutout, category: str) -> Body | None:
+    """In the pieces' pixels; None unless the joints that give the scale were found."""
+    if not cutout.wearer:
+        return None
+    joints = cutout.wearer.joints.copy()
+    seen = joints[:, 2] > SEEN
+    if category == "lower" and seen[[Joint.PELVIS, *LEGS[0][:2], *LEGS[1][:2]]].all() and not seen[Joint.NECK]:
+        thigh = np.linalg.norm(np.diff(joints[np.array(LEGS)[:, :2], :2], axis=1), axis=-1).max()
+        joints[: Joint.PELVIS, 2] = 0
+        joints[Joint.NECK] = joints[Joint.PELVIS] - (0, thigh / LEG_BONES[0], 0)
+    elif not seen[[Joint.NECK, Joint.PELVIS if category == "lower" else Joint.LEFT_SHOULDER]].all():
+        return None
+    body = Body.of(joints).within(cutout.box, (SIDE, SIDE))
+    return body if body.torso > SHOULDERS * SIDE / 4 else None
 
 
 def _hidden(cutout: Cutout) -> Array:

@@ -9,7 +9,7 @@ from tryon.backbones.lite.guides import LABELS, Layer, among
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.painting import Layers
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.texture import mirrored_detail
+from tryon.backbones.lite.texture import detail_of, mirrored, mirrored_along_rows
 from tryon.backbones.lite.undressing import Undressing
 from tryon.imaging import Array, Box, blur, grow, in_channels, mix, resize, shrink, size_of
 from tryon.perception.heads import FINE_LABELS, FineLabel, Label
@@ -17,6 +17,7 @@ from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
 SHARPNESS = 2.0  # on the painter's logits
+GRAIN = 3.0  # levels, on skin
 KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 Enlarge = Callable[[Array], Array]
 
@@ -38,16 +39,22 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -
     size = round(zoom * layers.window.width), round(zoom * layers.window.height)
     photo, labels = resize(part, size), scene.labels[cut]
     logits = cv2.resize(blur(layers.logits, 0.7), size, interpolation=cv2.INTER_CUBIC) * (SHARPNESS * zoom**0.5)
-    probs = np.exp(logits[..., : Layer.CLOTH] - (likeliest := np.maximum.reduce(cv2.split(logits)[: Layer.CLOTH]))[..., None])
+    probs = np.exp(
+        logits[..., : Layer.CLOTH] - (likeliest := np.maximum.reduce(cv2.split(logits)[: Layer.CLOTH]))[..., None]
+    )
     probs /= probs.sum(-1, keepdims=True)
     behind, hole = _behind(scene, layers, size), resize(blur(layers.hole, 0.7), size)
     depth = np.minimum(logits[..., Layer.CLOTH] - likeliest, 12 * (hole - 0.2) + 20 * (1 - behind))
     cover = (depth / 5 + 0.5).clip(0, 1) * resize(np.float32(grow(layers.hole, 2)), size) * behind
 
     bared = probs[..., Layer.SKIN] * resize(undressing.private[cut], size)
-    erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * behind * (1 - (3 * bared).clip(0, 1))
+    erased = (
+        resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size)
+        * behind
+        * (1 - (3 * bared).clip(0, 1))
+    )
     under = _painted(photo, labels, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
-    on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]]) ) * (1 - layers.erased), size)
+    on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]])) * (1 - layers.erased), size)
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
 
     undressed = _lit(_over(part, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))
@@ -71,22 +78,29 @@ def _behind(scene: Scene, layers: Layers, size: tuple[int, int]) -> Array:
 def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: float) -> Array:
     """The layers under the cloth, each with the photo's own texture."""
     size = size_of(photo)
-    background, other = (resize(np.uint8(shrink(among(labels, LABELS[layer]) & ~layers.hole, 1)), size, nearest=True) > 0 for layer in (Layer.BACKGROUND, Layer.OTHER))
-    weave = mirrored_detail(photo.swapaxes(0, 1), np.ascontiguousarray(other.T), 2 * zoom).swapaxes(0, 1)
-    grain = in_channels(blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6)) * 2.5
-    details = mirrored_detail(photo, background, 3 * zoom), grain, 0.7 * weave
-    painted = [cv2.resize(x, size, interpolation=cv2.INTER_CUBIC) + detail for x, detail in zip(layers.colours, details, strict=True)]
-    return mix(mix(painted[0], painted[2], probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), painted[1], probs[..., 1])
+    background, other = (shrink(among(labels, LABELS[n]) & ~layers.hole, 1) for n in (Layer.BACKGROUND, Layer.OTHER))
+    details = (
+        mirrored_along_rows(detail_of(photo, background, 3 * zoom), background),
+        in_channels(blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN),
+        0.8 * mirrored(detail_of(photo, other, 3 * zoom), other),
+    )
+    painted = [
+        cv2.resize(x, size, interpolation=cv2.INTER_CUBIC) + detail
+        for x, detail in zip(layers.colours, details, strict=True)
+    ]
+    return mix(
+        mix(painted[0], painted[2], probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), painted[1], probs[..., 1]
+    )
 
 
 def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
     def piece(n: int, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
-        at = enlarged((np.dstack(list(layers.coordinates[2 * n : 2 * n + 2])) + 1) * np.float32(len(cloth) / 2) - 0.5)
+        at = enlarged((layers.coordinates[..., 2 * n : 2 * n + 2] + 1) * np.float32(len(cloth) / 2) - 0.5)
         return cv2.remap(cloth, at[window], None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
 
     warped = piece(0)
     for n in (2, 1):
-        alpha = (3 * enlarged(layers.shares[n]) - 1).clip(0, 1)
+        alpha = (3 * enlarged(layers.shares[..., n]) - 1).clip(0, 1)
         x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
         if width:
             window = np.s_[y : y + height, x : x + width]
@@ -95,12 +109,13 @@ def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
 
 
 def _light(layers: Layers) -> Array:
-    """The painter's, about a mean that keeps the garment's own colour, and the shadow of a limb on what is behind it."""
+    """The painter's, about a median that keeps the garment's own colour, and each limb's shadow on the body."""
     shown = layers.logits.argmax(-1) == Layer.CLOTH
     light = layers.light - (np.median(layers.light[shown]) if shown.any() else 0)
-    apart = np.abs(layers.coordinates[2:] - np.tile(layers.coordinates[:2], (2, 1, 1))).reshape(2, 2, *shown.shape).sum(1)
-    for share, gap in zip(layers.shares[1:], apart, strict=True):
-        light = light - 0.5 * _shadow(share * (gap / 0.15 - 0.3).clip(0, 1), 1) * (1 - share)
+    for n in (1, 2):
+        share, apart = layers.shares[..., n], cv2.absdiff(*(layers.coordinates[..., 2 * k : 2 * k + 2] for k in (0, n)))
+        free = ((apart[..., 0] + apart[..., 1]) / 0.15 - 0.3).clip(0, 1)  # not where it is sewn on
+        light = light - 0.5 * _shadow(share * free, 1) * (1 - share)
     return light
 
 

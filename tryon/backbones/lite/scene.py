@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.body import Body, pixel_centres
 from tryon.backbones.lite.guides import COARSE
-from tryon.imaging import Array, Box, Size, grow, largest_region, resize, size_of
+from tryon.imaging import Array, Box, Size, grow, largest_region, pixel_centres, resize, size_of
 from tryon.perception import Subject
+from tryon.perception.body import Body
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import FINE_LABELS, FineLabel, Joint, Label
 from tryon.perception.outlines import sharpened

@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tryon.backbones.lite.body import nearer, pixel_centres
 from tryon.backbones.lite.guides import CLOTHES, COARSE, among, coarse_size
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, distance_to, resize, size_of, without_specks
-from tryon.perception.heads import FineLabel
+from tryon.imaging import Array, distance_to, pixel_centres, resize, size_of, touching, without_specks
+from tryon.perception.body import nearer
+from tryon.perception.heads import WORN, FineLabel
 
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
+DOUBT = 0.03
 SPECK = 60  # working pixels
 
 
@@ -30,10 +31,15 @@ def undress(scene: Scene, category: str) -> Undressing:
     """A dress counts as a top and a skirt."""
     labels, points = scene.labels, pixel_centres(coarse_size(scene.labels), COARSE)
     arm = nearer(scene.body.on_arms(points))
-    across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.body.on_trunk(points), arm.gap, arm.along))
+    across, along, gap, on_arm = (
+        resize(x, size_of(labels)) for x in (*scene.body.on_trunk(points), arm.gap, arm.along)
+    )
     bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
     top, clothes = among(labels, TOPS) | bodice, among(labels, CLOTHES)
     old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
+    # A scrap that is left shows more than background that is painted again, so less than even odds are enough.
+    doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.probs[WORN[category]].sum(0), size_of(labels)) > DOUBT)
+    old = touching(old | doubtful, old)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
     front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
     front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)

@@ -86,4 +86,6 @@ def read(folder: Path) -> tuple[list[Part], Table]:
     for name, wearers in (("drawn-tops", half), ("bottoms", full), ("dresses", full)):
         if rows := table(name):
             parts.append(Part(name, rows | {"sound": torch.ones_like(rows["told"])}, wearers, False))
-    return parts, tables.joined([pairs, table("home"), table("sewn")], [n for n in (*GARMENT, "held_out") if n in pairs])
+    return parts, tables.joined(
+        [pairs, table("home"), table("sewn")], [n for n in (*GARMENT, "held_out") if n in pairs]
+    )

@@ -12,7 +12,14 @@ from tryon.training.lite import data
 from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.stand_ins import StandIns
 
-MIXTURE = {"pairs": 0.38, "altered": 0.2, "tops": 0.05, "drawn-tops": 0.17, "bottoms": 0.12, "dresses": 0.13}  # of a batch
+MIXTURE = {
+    "pairs": 0.38,
+    "altered": 0.2,
+    "tops": 0.05,
+    "drawn-tops": 0.17,
+    "bottoms": 0.12,
+    "dresses": 0.13,
+}  # of a batch
 REVIEWED = 24  # of each part
 
 

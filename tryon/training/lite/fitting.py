@@ -22,10 +22,19 @@ def fit(pairs: Table) -> Table:
     """The `coordinates` (B, 6, H, W), the `misfit` that is left, the `hem` as worn, and whether that is `tucked`."""
     drape, labels = pairs["drape"].float(), pairs["labels"][:, None, ::2, ::2]
     small = drape[..., ::2, ::2]
-    worn = torch.stack([torch.isin(x, torch.tensor([Label.DRESS, *WORN[CATEGORIES[c]]])) for x, c in zip(labels, pairs["category"], strict=True)])
+    worn = torch.stack(
+        [
+            torch.isin(x, torch.tensor([Label.DRESS, *WORN[CATEGORIES[c]]]))
+            for x, c in zip(labels, pairs["category"], strict=True)
+        ]
+    )
     other = (labels >= Label.UPPER) & (labels <= Label.DRESS) & ~worn
     alphas = (pairs["garment_pieces"] > 127).permute(0, 3, 1, 2)
-    depths = torch.from_numpy(np.array([[signed_distance(x) for x in pieces] for pieces in alphas.numpy()])) * 2 / GARMENT_SIDE
+    depths = (
+        torch.from_numpy(np.array([[signed_distance(x) for x in pieces] for pieces in alphas.numpy()]))
+        * 2
+        / GARMENT_SIDE
+    )
 
     along, middle = small[:, ALONG.start, None], small[:, :1].abs() < 0.2
     hem, own_hem = (_lowest(along, x & middle) for x in (worn, warped_pieces(depths, small)[:, :1] > 0))
@@ -35,12 +44,17 @@ def fit(pairs: Table) -> Table:
     under = other * (pairs["category"] == 0).view(-1, 1, 1, 1)
     off_body = background + bare * ((along < 0.3) | middle) + 0.5 * under * ~tucked.view(-1, 1, 1, 1)
     off = torch.cat([off_body, *[background + bare + 0.5 * other] * 2], 1)
-    seen, product = _soft(signed(pairs["person_pixels"]), 3)[..., ::2, ::2], _soft(signed(pairs["garment_pixels"])[:, :3], 5)
+    seen, product = (
+        _soft(signed(pairs["person_pixels"]), 3)[..., ::2, ::2],
+        _soft(signed(pairs["garment_pixels"])[:, :3], 5),
+    )
     free = (small[:, ALONG][:, 1:] / 0.3).clamp(0, 1)
 
     def misfit(at: Tensor) -> Tensor:
         depth = warped_pieces(depths, at)
-        outline = worn * _robust(0.01 - depth.amax(1, keepdim=True)) + (off * _robust(depth + 0.01)).sum(1, keepdim=True)
+        outline = worn * _robust(0.01 - depth.amax(1, keepdim=True)) + (off * _robust(depth + 0.01)).sum(
+            1, keepdim=True
+        )
         printed = worn & (depth[:, :1] > 0.03) & (depth[:, 1:].amax(1, keepdim=True) < 0)
         gap = remap(product, at[:, :2].permute(0, 2, 3, 1)) - seen
         gap = gap - (gap * printed).sum((2, 3), keepdim=True) / printed.sum((2, 3), keepdim=True).clamp(min=1)
@@ -48,7 +62,10 @@ def fit(pairs: Table) -> Table:
         return (outline + 0.15 * colour).sum((1, 2, 3)) / worn.sum((1, 2, 3)).clamp(min=50)
 
     # Whole moves converge faster with parameters of their own.
-    affine, bend = torch.zeros(len(drape), 6, 3, requires_grad=True), torch.zeros(len(drape), 6, *KNOTS, requires_grad=True)
+    affine, bend = (
+        torch.zeros(len(drape), 6, 3, requires_grad=True),
+        torch.zeros(len(drape), 6, *KNOTS, requires_grad=True),
+    )
     optimiser = torch.optim.Adam([affine, bend], 0.012, betas=(0.8, 0.95))
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.1, ITERATIONS)
     for _ in range(ITERATIONS):
@@ -73,7 +90,9 @@ def _strain(knots: Tensor) -> Tensor:
     down, across = knots.diff(dim=2), knots.diff(dim=3)
     stretch = sum(d.square().mean((2, 3)) for d in (down, across))
     bending = sum(d.square().mean((2, 3)) for d in (down.diff(dim=2), across.diff(dim=3), down.diff(dim=3)))
-    return ((0.1 * knots.square().mean((2, 3)) + stretch + 14 * bending) * knots.new_tensor([1.5] * 2 + [0.6] * 4)).sum(1)
+    return ((0.1 * knots.square().mean((2, 3)) + stretch + 14 * bending) * knots.new_tensor([1.5] * 2 + [0.6] * 4)).sum(
+        1
+    )
 
 
 def _lowest(along: Tensor, mask: Tensor) -> Tensor:

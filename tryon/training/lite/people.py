@@ -25,7 +25,11 @@ def pair_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
     for person_path, garment_path in sources.pairs():
         subject = perception.subject(read_pixels(person_path))
         if subject and (cutout := perception.cutout(read_pixels(garment_path, "garment"), "upper")):
-            row = _person_row(subject, person_path) | cutout_inputs(cutout) | drape_inputs(subject, Garment.of(cutout, "upper"))
+            row = (
+                _person_row(subject, person_path)
+                | cutout_inputs(cutout)
+                | drape_inputs(subject, Garment.of(cutout, "upper"))
+            )
             yield row | {"category": torch.tensor(CATEGORIES.index("upper"))}
 
 

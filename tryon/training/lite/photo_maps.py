@@ -17,10 +17,14 @@ from tryon.training.lite.people import person_row
 from tryon.training.lite.targets import WHOLE, as_latents, dressing_map
 
 
-def map_of_photo(photo: Array, window: Subject, inputs: Table, category: str, perception: Perception, draped: bool) -> Tensor:
-    """`window` is the same person in other clothes, and `inputs` are the network's. A top is tucked in if the photo's is."""
+def map_of_photo(
+    photo: Array, window: Subject, inputs: Table, category: str, perception: Perception, draped: bool
+) -> Tensor:
+    """`window` is the same person in other clothes, and `inputs` are the network's."""
     seen = person_row(perception.look(photo, window.box, size_of(window.pixels)))
-    pair = {name: x.cpu() for name, x in inputs.items()} | tables.stacked([seen | {"category": np.array(CATEGORIES.index(category))}])
+    pair = {name: x.cpu() for name, x in inputs.items()} | tables.stacked(
+        [seen | {"category": np.array(CATEGORIES.index(category))}]
+    )
     worn = torch.isin(pair["labels"], torch.tensor([Label.DRESS, *WORN[category]]))
     if worn.sum() < 100:
         raise TryOnError("The target photo does not seem to show a garment of its category.")

@@ -25,7 +25,11 @@ def map_losses(predicted: Tensor, true: Tensor, near: Tensor | None = None) -> d
         limbs, shown, gain, everywhere = (true[:, LIMBS] + 1) / 2, slice(SHOWN.start, SHOWN.start + 1), GAIN, 0.02
         near = torch.cat([(1 - limbs.sum(1, keepdim=True)).clamp(min=0), limbs], 1) * (true[:, shown] + 1) / 2
     weight = (torch.full_like(true[:, :3], 0.2) if near is None else near) * true.new_tensor([1, 2, 2]).view(3, 1, 1)
-    at, true_at, on_piece = gain * predicted[:, COORDINATES], gain * true[:, COORDINATES], weight.repeat_interleave(2, 1)
+    at, true_at, on_piece = (
+        gain * predicted[:, COORDINATES],
+        gain * true[:, COORDINATES],
+        weight.repeat_interleave(2, 1),
+    )
     ours, theirs = at[:, :2, ::4, ::4], true_at[:, :2, ::4, ::4]
     stretch = sum(error(ours.diff(dim=d), theirs.diff(dim=d), 0.3, 0.05) for d in (2, 3))
     return {
@@ -48,7 +52,9 @@ def near_pieces(batch: Table) -> Tensor | None:
 def sketches(batch: Table, latents: Tensor) -> Tensor:
     pieces = batch.get("garment_pieces", batch["garment_pixels"][..., 3:].expand(-1, -1, -1, 3))
     drape = batch["drape"].float() if latents.shape[1] == layout.CHANNELS else None
-    return sketch(Dressing.of(latents, drape), batch["garment_pixels"], pieces, batch["person_pixels"] / 2).clamp(0, 255)
+    return sketch(Dressing.of(latents, drape), batch["garment_pixels"], pieces, batch["person_pixels"] / 2).clamp(
+        0, 255
+    )
 
 
 def review_maps(batch: Table, maps: dict[str, Tensor]) -> tuple[Image.Image, dict[str, float]]:

@@ -78,9 +78,14 @@ class StandIns:
         A drawn map owes nothing to its person's own clothes, so they stand in for themselves.
         """
         if self.candidates is None:
-            return tables.take({name: self.people[name] for name in PERSON[:2]}, wearers["person"]), places.permute(0, 3, 1, 2)
+            return tables.take({name: self.people[name] for name in PERSON[:2]}, wearers["person"]), places.permute(
+                0, 3, 1, 2
+            )
         wearers = wearers | tables.take({name: self.people[name] for name in SHAPE}, wearers["person"])
-        chosen, total = self.candidates[rows, torch.randint(self.candidates.shape[1], rows.shape)], tables.length(self.people)
+        chosen, total = (
+            self.candidates[rows, torch.randint(self.candidates.shape[1], rows.shape)],
+            tables.length(self.people),
+        )
         stand_ins = tables.take({name: self.people[name] for name in {*PERSON, *SHAPE}}, chosen % total)
         stand_ins = _mirror_people(stand_ins, chosen >= total)
         return stand_ins, remap(align(wearers, stand_ins), places) + places.permute(0, 3, 1, 2)
@@ -95,7 +100,9 @@ class StandIns:
         who = torch.arange(2 * total) % total
         cost[(who == wearer[:, None]) | self.people["held_out"][who]] = 1e6
         groups = zip((self.people["in_studio"][who], ~self.people["in_studio"][who]), CANDIDATES, strict=True)
-        return torch.cat([(cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups], 1)
+        return torch.cat(
+            [(cost + 1e9 * ~group).topk(min(k, int(group.sum()) // 4), largest=False).indices for group, k in groups], 1
+        )
 
 
 def _pose(people: Table) -> Tensor:

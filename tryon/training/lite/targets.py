@@ -9,13 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from tryon.backbones.lite.body import PELVIS
 from tryon.backbones.lite.drape import Garment, drape_in
 from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES, GAIN
 from tryon.datasets import tables
 from tryon.datasets.tables import Row, Table
 from tryon.imaging import Box
 from tryon.instruction import CATEGORIES
+from tryon.perception.body import PELVIS
 from tryon.perception.framing import SEEN
 from tryon.perception.heads import ARMS, Label
 from tryon.training.lite.fitting import fit
@@ -32,7 +32,9 @@ WEARERS = {"upper": 2, "lower": 4, "dress": 5}  # for each garment
 WINDOWS = {"upper": Box(0, 0, 96, 128), "lower": Box(0, 0, 96, 192), "dress": Box(0, 0, 96, 192)}
 
 
-def dressing_map(drape: Tensor, coordinates: Tensor, joints: Tensor | None, ends: Sequence[float] = (WHOLE,) * 3) -> Tensor:
+def dressing_map(
+    drape: Tensor, coordinates: Tensor, joints: Tensor | None, ends: Sequence[float] = (WHOLE,) * 3
+) -> Tensor:
     """Each piece is cut at its end along the body. A forearm whose wrist was not found is behind the back.
 
     Without `joints`, the limbs are legs.
@@ -58,7 +60,13 @@ def true_maps(pairs: Table) -> Iterator[Row]:
             inside = is_bodysuit(some["garment_pieces"][n, ..., 0] > 127)
             ends = float(waistband) if inside else WHOLE, WHOLE, WHOLE
             dressing = dressing_map(some["drape"][n], fitted["coordinates"][n], some["joints"][n], ends)
-            yield {"map": dressing, "misfit": fitted["misfit"][n], "waistband": waistband, "tucked": np.array(inside), "shows_waist": fitted["tucked"][n]}
+            yield {
+                "map": dressing,
+                "misfit": fitted["misfit"][n],
+                "waistband": waistband,
+                "tucked": np.array(inside),
+                "shows_waist": fitted["tucked"][n],
+            }
 
 
 def altered_rows(pairs: Table) -> Iterator[Row]:
@@ -99,7 +107,9 @@ def is_bodysuit(body: Tensor) -> bool:
     """Its body, a mask, narrows to a crotch."""
     widths = body.sum(1)[body.any(1)].float()
     count = len(widths)
-    return count > 20 and bool(widths[int(0.84 * count) : int(0.94 * count)].mean() < 0.58 * widths[count // 2 : int(0.8 * count)].max())
+    return count > 20 and bool(
+        widths[int(0.84 * count) : int(0.94 * count)].mean() < 0.58 * widths[count // 2 : int(0.8 * count)].max()
+    )
 
 
 def _ends(style: Style, waistband: float, inside: bool) -> list[float]:
@@ -114,7 +124,9 @@ def _waistband(labels: Tensor, drape: Tensor) -> float:
     return float(levels.min()) + 0.03 if len(levels) and 0.6 < levels.min() < 0.97 else WAISTBAND
 
 
-def _example(person: int, garment: int, category: str, style: Style, told: bool, dressing: Tensor, drape: Tensor, tucked: bool) -> Row:
+def _example(
+    person: int, garment: int, category: str, style: Style, told: bool, dressing: Tensor, drape: Tensor, tucked: bool
+) -> Row:
     """`person` is a row of the category's people, and `garment` one of the pairs' and then the home table."""
     values = {"person": person, "garment": garment, "category": CATEGORIES.index(category), "style": int(style)}
     columns = {name: np.asarray(value) for name, value in (values | {"told": told, "tucked": tucked}).items()}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tryon.imaging import Array, Box, Size, blur
+from tryon.imaging import Array, Box, Size, smoothed
 from tryon.perception.framing import SEEN, SHOULDERS, torso_length
 from tryon.perception.heads import ARMS, LEGS, Joint
 
@@ -63,7 +63,10 @@ class Body:
     def spine(self) -> tuple[Array, Array, Array]:
         """The x, the y and the tilt at each of LEVELS. Legs that are bent or foreshortened still lead downward."""
         legs = self.joints[np.array(LEGS)].mean(0)
-        places, levels = np.stack([self.joints[Joint.NECK], self.joints[Joint.PELVIS], *legs[1:]]), [0, PELVIS, KNEE, ANKLE]
+        places, levels = (
+            np.stack([self.joints[Joint.NECK], self.joints[Joint.PELVIS], *legs[1:]]),
+            [0, PELVIS, KNEE, ANKLE],
+        )
         usual = np.diff(levels) * self.torso
         steps = np.diff(places[:, 1]).clip(0.7 * usual, 1.3 * usual)
         y = places[0, 1] + np.cumsum([-self.torso, self.torso, *steps, self.torso])
@@ -97,12 +100,3 @@ def nearer(limbs: list[OnLimb]) -> OnLimb:
     """Of a left and a right limb; `across` grows outward."""
     left, right = limbs
     return OnLimb(*np.where(left.gap < right.gap, left._replace(across=-left.across), right))
-
-
-def pixel_centres(size: Size, step: float = 1.0) -> Array:
-    """(rows, columns, 2): the x and y of each cell of a grid of `size`, whose cells are `step` pixels wide."""
-    return (np.moveaxis(np.indices(size[::-1], np.float32)[::-1], 0, -1) + 0.5) * np.float32(step)
-
-
-def smoothed(values: Array, sigma: float) -> Array:
-    return blur(values[:, None], sigma)[:, 0]

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.body import ARM_BONES, Body, OnLimb, nearer, pixel_centres
 from tryon.backbones.lite.guides import COARSE
 from tryon.backbones.lite.scene import TORSO
-from tryon.imaging import Array, Size, signed_distance, size_of
+from tryon.imaging import Array, Size, pixel_centres, signed_distance, size_of
+from tryon.perception.body import ARM_BONES, Body, OnLimb, nearer
 
 CELL = COARSE / TORSO
 FITS = ((0.4, 0.0, 0.012), (0.38, 0.035, 0.025), (0.22, 0.085, 0.03))  # odds, ease and its spread: tight to bulky
@@ -92,4 +92,6 @@ def _bare(places: Places) -> Array:
     """The depth in a body of usual build."""
     across, along, arm, leg = places
     trunk = np.interp(along, *BARE_TRUNK) - np.abs(across)
-    return np.maximum.reduce([trunk, np.interp(arm.along, *BARE_ARM) - arm.gap, np.interp(leg.along, *BARE_LEG) - leg.gap])
+    return np.maximum.reduce(
+        [trunk, np.interp(arm.along, *BARE_ARM) - arm.gap, np.interp(leg.along, *BARE_LEG) - leg.gap]
+    )

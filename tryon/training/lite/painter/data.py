@@ -44,7 +44,9 @@ def scene_rows(paths: list[Path], perception: Perception) -> Iterator[Row]:
             continue
         rest = [perception.full_length(photo, subject)] if shows_more(photo, subject) else []
         scene = prepare_scene(photo, [subject, *rest])
-        left = int(np.clip(scene.body.joints[Joint.NECK, 0] - WINDOW[0] / 2, 0, max(0, scene.pixels.shape[1] - WINDOW[0])))
+        left = int(
+            np.clip(scene.body.joints[Joint.NECK, 0] - WINDOW[0] / 2, 0, max(0, scene.pixels.shape[1] - WINDOW[0]))
+        )
         window = np.s_[: WINDOW[1], left : left + WINDOW[0]]
         yield {
             "pixels": padded(scene.pixels[window], 1, WINDOW),

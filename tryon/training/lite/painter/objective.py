@@ -16,9 +16,9 @@ from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.io.sheets import contact_sheet
 from tryon.perception.heads import FineLabel
+from tryon.training.lite.painter.critic import Critic, Features
+from tryon.training.lite.painter.examples import UNKNOWN, examples, varied
 from tryon.training.loop import Objective
-from tryon.training.painter.critic import Critic, Features
-from tryon.training.painter.examples import UNKNOWN, examples, varied
 
 CROPS = 2  # of each photo in a batch
 REVIEWED = 48
@@ -32,7 +32,9 @@ class PainterObjective(Objective):
     def __init__(self, scenes: list[Table], painter: Painter) -> None:
         super().__init__()
         self.model, self.features = nn.ModuleDict({"painter": painter, "critic": Critic()}), Features()
-        self.scenes = [{name: x[n].numpy() for name, x in table.items()} for table in scenes for n in range(tables.length(table))]
+        self.scenes = [
+            {name: x[n].numpy() for name, x in table.items()} for table in scenes for n in range(tables.length(table))
+        ]
         held = np.array([scene["held_out"] for scene in self.scenes])
         limbs = np.array([(scene["labels"][::4, ::4] >= FineLabel.ARM).mean() for scene in self.scenes])
         self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.07)) * (side + 1e-9) for side in (~held, held))
@@ -62,7 +64,9 @@ class PainterObjective(Objective):
         real = batch["pixels"].permute(0, 3, 1, 2).float()
         made, scores = _restored(painter(batch["fine"], batch["coarse"]), batch, real)
         flow = painter.fit(batch["guides"])
-        scores |= _fitting_losses(flow, batch) | {f"{k} unfitted": v for k, v in _fitting_losses(0 * flow, batch).items()}
+        scores |= _fitting_losses(flow, batch) | {
+            f"{k} unfitted": v for k, v in _fitting_losses(0 * flow, batch).items()
+        }
         given = 127.5 * (batch["fine"][..., :3] + 1) + 60 * (batch["fine"][..., -1:] > 0)
         rows = [list(x[::4].clamp(0, 255).cpu().numpy()) for x in (given, made.permute(0, 2, 3, 1), batch["pixels"])]
         return contact_sheet(rows), {name: float(score) for name, score in scores.items()}
@@ -75,7 +79,9 @@ class PainterObjective(Objective):
         for n in rng.choice(len(odds), -(-size // CROPS), p=odds / odds.sum()):
             scene = self.scenes[n]
             shown = np.s_[: scene["size"][1], : scene["size"][0]]
-            whole, crops = examples(*varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), CROPS, rng)
+            whole, crops = examples(
+                *varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), CROPS, rng
+            )
             fitting.append(whole)
             painting += crops
         return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
@@ -108,6 +114,12 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
 def _fitting_losses(flow: Tensor, batch: Table) -> dict[str, Tensor]:
     rows, columns = flow.shape[2:]
     at = grid(rows, columns, flow.device) + flow.permute(0, 2, 3, 1) * flow.new_tensor([2 / columns, 2 / rows])
-    outline, weight = remap(batch["guides"][:, None, ..., 0], at)[:, 0], batch["weight"] / batch["weight"].mean().clamp(min=1e-3)
+    outline, weight = (
+        remap(batch["guides"][:, None, ..., 0], at)[:, 0],
+        batch["weight"] / batch["weight"].mean().clamp(min=1e-3),
+    )
     error = F.smooth_l1_loss(flow, batch["flow"].permute(0, 3, 1, 2), reduction="none", beta=0.3).mean(1)
-    return {"flow": 0.3 * (error * (weight + 0.05)).mean(), "outline": ((outline - batch["outline"]).abs() * weight).mean()}
+    return {
+        "flow": 0.3 * (error * (weight + 0.05)).mean(),
+        "outline": ((outline - batch["outline"]).abs() * weight).mean(),
+    }

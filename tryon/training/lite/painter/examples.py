@@ -4,15 +4,26 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.body import Body, OnLimb, pixel_centres
 from tryon.backbones.lite.guides import CLOTHES, COARSE, LABELS, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.scene import TORSO
 from tryon.backbones.lite.undressing import IN_FRONT, TOPS
-from tryon.imaging import Array, blur, distance_to, grow, resize, shrink, signed_distance, size_of, without_specks
+from tryon.imaging import (
+    Array,
+    blur,
+    distance_to,
+    grow,
+    pixel_centres,
+    resize,
+    shrink,
+    signed_distance,
+    size_of,
+    without_specks,
+)
+from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import MIRRORED_JOINTS, FineLabel
-from tryon.training.painter.data import WINDOW
-from tryon.training.painter.old_clothes import Places, misfit, old_clothes, smooth_noise
+from tryon.training.lite.painter.data import WINDOW
+from tryon.training.lite.painter.old_clothes import Places, misfit, old_clothes, smooth_noise
 
 CROP = 160
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
@@ -26,7 +37,10 @@ def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator
     scale = np.exp(rng.uniform(-0.1, 0.08)) * np.array([rng.choice([1, 1, 1, 1.12, 1.25]), 1])
     width, height = (max(CROP, round(side / COARSE) * COARSE) for side in scale * size_of(labels))
     joints = (joints * np.divide((width, height), size_of(labels))).astype(np.float32)
-    pixels, labels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC), resize(labels, (width, height), nearest=True)
+    pixels, labels = (
+        cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC),
+        resize(labels, (width, height), nearest=True),
+    )
     if rng.random() < 0.5:
         pixels, labels, joints = pixels[:, ::-1], labels[:, ::-1], (joints * (-1, 1) + (width, 0))[MIRRORED_JOINTS]
     left = max(0, width - WINDOW[0]) // 2
@@ -38,7 +52,9 @@ def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator
     return (pixels * gain).clip(0, 255).astype(np.uint8), labels, Body((joints - (left, 0)).astype(np.float32), TORSO)
 
 
-def examples(pixels: Array, labels: Array, body: Body, crops: int, rng: np.random.Generator) -> tuple[Example, list[Example]]:
+def examples(
+    pixels: Array, labels: Array, body: Body, crops: int, rng: np.random.Generator
+) -> tuple[Example, list[Example]]:
     """One example for the fitting, and `crops` for the painting."""
     size, category = size_of(labels), _category(labels, rng)
     places, bones = Places.of(body, coarse_size(labels)), guides.bone_maps(body, coarse_size(labels))
@@ -52,7 +68,9 @@ def examples(pixels: Array, labels: Array, body: Body, crops: int, rng: np.rando
     if category == "lower":
         front |= arms | (among(labels, GARMENTS["upper"]) & (enlarged(places.along) < rng.uniform(0.6, 2)))
     covered = (enlarged(old.sleeves) > 0) | ((enlarged(old.body) > 0) & ~(arms & (enlarged(places.arm.along) > 0.1)))
-    looser = rng.uniform(-0.02, 0.07) * (1 + 0.7 * smooth_noise(size_of(old.figure), 7, rng))  # than any that the fitting sees
+    looser = rng.uniform(-0.02, 0.07) * (
+        1 + 0.7 * smooth_noise(size_of(old.figure), 7, rng)
+    )  # than any that the fitting sees
     hidden = covered & (figure | (enlarged(old.figure + looser.clip(0) * (places.along > -0.2)) > 0))
     hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
     hole &= ~shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & (labels != FineLabel.FACE)
@@ -66,7 +84,10 @@ def examples(pixels: Array, labels: Array, body: Body, crops: int, rng: np.rando
     whole = worn | (arms & (shrink(near < 16, 16) | (on_trunk & (near < 20))))  # it goes on behind the arms
     cloth = _frayed(whole, rng) & hole
     colour, is_plain = _colour(pixels, worn)
-    limbs, skin = body.on_arms(pixel_centres(coarse_size(labels), COARSE)), coarse(arms | (labels == FineLabel.HAND)) > 0.5
+    limbs, skin = (
+        body.on_arms(pixel_centres(coarse_size(labels), COARSE)),
+        coarse(arms | (labels == FineLabel.HAND)) > 0.5,
+    )
     cuffs = [_cuff(limb, skin & (category != "lower")) + rng.normal(0, 0.04) for limb in limbs]
     fills = guides.coarse_guides(pixels, labels, hole, bones, guides.bare_arms(limbs, cuffs), colour)
 
@@ -98,7 +119,9 @@ def examples(pixels: Array, labels: Array, body: Body, crops: int, rng: np.rando
         "outline": guides.soft_outline(true),
         "weight": blur(coarse(worn), 2),
     }
-    return {name: padded(x, 1, coarse_size(np.empty(WINDOW[::-1]))).astype(np.float32) for name, x in fitting.items()}, found
+    return {
+        name: padded(x, 1, coarse_size(np.empty(WINDOW[::-1]))).astype(np.float32) for name, x in fitting.items()
+    }, found
 
 
 def _category(labels: Array, rng: np.random.Generator) -> str:

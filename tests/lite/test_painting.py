@@ -1,0 +1,96 @@
+"""The painter's guarantees and its examples."""
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageDraw
+
+from tryon.backbones.lite.guides import Layer
+from tryon.backbones.lite.model import Wearer
+from tryon.backbones.lite.texture import detail_of, mirrored_along_rows
+from tryon.compute.layers import grid, remap
+from tryon.perception.body import Body
+from tryon.perception.heads import FineLabel, Joint
+from tryon.training.lite.painter.examples import UNKNOWN, varied
+from tryon.training.lite.painter.examples import examples as examples_of
+
+MARK = torch.tensor([0.0, 255, 0])
+
+
+@pytest.fixture(scope="module")
+def woman(model, examples):
+    return model.look(examples / "people" / "woman-studio.jpg")
+
+
+@pytest.fixture
+def all_skin(model, monkeypatch):
+    """A painter that would put skin everywhere, in the colour MARK."""
+    forward = model.backbone.painter.forward
+
+    def marked(*guides):
+        painting = forward(*guides)
+        painting.logits[:, Layer.SKIN] = 99
+        painting.colours[:, Layer.SKIN] = MARK.view(3, 1, 1)
+        return painting
+
+    monkeypatch.setattr(model.backbone.painter, "forward", marked)
+
+
+def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, all_skin):
+    tiny = Image.new("RGB", (400, 400), "white")
+    ImageDraw.Draw(tiny).rectangle((60, 150, 340, 250), "navy")
+    result, body = np.asarray(model(woman, tiny, "dress", seed=0).image), Body.of(woman.subject.joints)
+    is_marked = (result[..., 1] > 200) & (result[..., 0] < 80)
+    neck, pelvis = body.joints[[Joint.NECK, Joint.PELVIS]]
+
+    def marked(across, along):
+        x, y = (neck + along * (pelvis - neck) + (across * body.torso, 0)).round().astype(int)
+        return is_marked[y - 4 : y + 5, x - 4 : x + 5].any()
+
+    assert marked(0, 0.7)
+    assert not any(marked(*place) for place in [(-0.15, 0.39), (0.15, 0.39), (0, 1.1), (-0.15, 1.1), (0.15, 1.1)])
+
+
+def test_the_face_is_the_photos_own_whatever_the_painter_says(model, woman, garment, all_skin):
+    x, y = woman.subject.joints[Joint.NOSE, :2].round().astype(int)
+    face = np.s_[y - 25 : y + 25, x - 20 : x + 20]
+    assert (np.asarray(model(woman, garment, seed=0).image)[face] == woman.pixels[face]).all()
+
+
+@pytest.mark.parametrize(
+    ("prompt", "noted"), [("", False), ("short sleeves", False), ("with sequins all over", True), ("midi length", True)]
+)
+def test_a_prompt_that_changes_nothing_is_noted(model, woman, garment, prompt, noted):
+    result = model(woman, garment, prompt=prompt, seed=0)
+    assert ["changed nothing" in note for note in result.notes] == [True] * noted
+    assert "notes" not in result.settings
+
+
+def test_level_lines_run_on_behind_the_person():
+    pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
+    known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120)).copy()
+    detail = mirrored_along_rows(detail_of(pixels * known[..., None], known, 5), known)
+    assert np.abs(120 + detail - pixels)[12:-12].mean() < 4
+
+
+@pytest.fixture
+def drawn(woman):
+    scene, rng = woman.state(Wearer).scene, np.random.default_rng(0)
+    assert (scene.labels == FineLabel.OUTER).any()
+    return [examples_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), 2, rng) for _ in range(6)]
+
+
+def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
+    for crop in (crop for _, crops in drawn for crop in crops):
+        asked = crop["layers"] != UNKNOWN
+        assert asked.any()
+        assert not crop["fine"][asked][:, [0, 1, 2, 4, 5, 6, 7]].any()
+
+
+def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
+    for fitting, _ in drawn:
+        moved, flow, true = (
+            torch.from_numpy(x) for x in (fitting["guides"][..., 0], fitting["flow"], fitting["outline"])
+        )
+        at = grid(*true.shape) + flow * 2 / torch.tensor(true.shape[::-1])
+        assert (remap(moved[None, None], at[None])[0, 0] - true).abs().mean() < 0.7 * (moved - true).abs().mean()
