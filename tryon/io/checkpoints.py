@@ -20,10 +20,10 @@ VERSIONS = {
     "painter": 1,
     "oano": 2,
     "training state": 2,
-    "training set": 2,
+    "training set": 3,
     "adapter": 1,
-    "case": 2,
-    "noise pair": 3,
+    "case": 3,
+    "noise pair": 4,
     "encoded tasks": 1,
 }
 

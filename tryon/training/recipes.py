@@ -38,7 +38,7 @@ from tryon.training.perception.objective import PerceptionObjective
 PERCEPTION = Recipe(4800, 16, 2.5e-3)
 LITE = Recipe(17_500, 16, 1.2e-3)
 LITE_FROM_WEIGHTS = replace(LITE, steps=4400)
-PAINTER = Recipe(6000, 12, 2e-3)
+PAINTER = Recipe(7000, 12, 1e-3)
 OANO_THROUGH_SAMPLER = Recipe(700, 4, 2e-3)
 PAIR_EPOCHS, PAIR_BATCH, PAIR_RATE = 150, 64, 1e-3  # the paper's, which gives no learning rate
 

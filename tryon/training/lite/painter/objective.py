@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite.guides import Layer
 from tryon.backbones.lite.painter import Painter, Painting, lit
-from tryon.compute.layers import grid, remap
+from tryon.compute.layers import grid, remap, scaled
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.io.sheets import contact_sheet
@@ -21,8 +21,9 @@ from tryon.training.lite.painter.examples import UNKNOWN, examples, varied
 from tryon.training.loop import Objective
 
 CROPS = 2  # of each photo in a batch
-REVIEWED = 48
-WEIGHTS = (0.6, 1.5, 0.7, 0.6)  # of each Layer's colour
+REVIEWED = 96
+DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
+WEIGHTS = (0.7, 1.5, 0.6, 0.4)  # of each Layer's colour
 
 
 class PainterObjective(Objective):
@@ -51,9 +52,8 @@ class PainterObjective(Objective):
         real_features, made_features = self.features(real), self.features(made)
         gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features, real_features, strict=True)]
         layers = batch["layers"][:, None]
-        painted = (layers == Layer.SKIN) + 0.5 * (layers == Layer.OTHER) + 0.5 * _plain_cloth(batch)
-        fooled, judged = critic.losses(real_features, made_features, painted)
-        losses |= {"features": 2 * torch.stack(gaps).sum(), "adversarial": 0.06 * fooled, "critic": 0.1 * judged}
+        fooled, judged = critic.losses(real_features, made_features, (layers == Layer.SKIN).float())
+        losses |= {"features": 2.5 * torch.stack(gaps).sum(), "adversarial": 0.035 * fooled, "critic": 0.1 * judged}
         return losses | _fitting_losses(painter.fit(batch["guides"]), batch)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
@@ -68,7 +68,7 @@ class PainterObjective(Objective):
             f"{k} unfitted": v for k, v in _fitting_losses(0 * flow, batch).items()
         }
         given = 127.5 * (batch["fine"][..., :3] + 1) + 60 * (batch["fine"][..., -1:] > 0)
-        rows = [list(x[::4].clamp(0, 255).cpu().numpy()) for x in (given, made.permute(0, 2, 3, 1), batch["pixels"])]
+        rows = [list(x[::8].clamp(0, 255).cpu().numpy()) for x in (given, made.permute(0, 2, 3, 1), batch["pixels"])]
         return contact_sheet(rows), {name: float(score) for name, score in scores.items()}
 
     def export(self, model: Any, path: Path) -> None:
@@ -107,8 +107,15 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
         if layer in (Layer.BACKGROUND, Layer.CLOTH):
             colours = torch.where(here & ~plain, real, colours)
         made = made + probs[:, layer, None] * colours
-    nll = F.cross_entropy(painting.logits, layers[:, 0], ignore_index=UNKNOWN, reduction="none").mean()
-    return torch.where(known, made, real), {"colours": error / 12, "layers": 4 * nll}
+    nll = -((probs.gather(1, layers * known) + DOUBT).log() - np.log1p(DOUBT)) * known
+    shading = 4 * _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
+    return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 1.6 * nll.mean()}
+
+
+def _unevenness(error: Tensor, mask: Tensor) -> Tensor:
+    """The error less its local mean. How light a limb is overall can only be guessed, and would drown its modelling."""
+    sums = F.avg_pool2d(F.avg_pool2d(torch.cat([error.detach() * mask, mask.float()], 1), 8), 5, 1, 2)
+    return ((error - scaled(sums[:, :3] / (sums[:, 3:] + 1e-4), error.shape[2:])).abs() * mask).mean()
 
 
 def _fitting_losses(flow: Tensor, batch: Table) -> dict[str, Tensor]:
