@@ -45,8 +45,8 @@ def garment(kind, body, limbs=False, inside=False):
     return Garment.of(cutout, CATEGORIES[kind])
 
 
-def shirt(length=125):
-    sleeves = (OUT >= 40) & (np.abs(OUT - 48 - 0.25 * (Y - 20)) < 11) & (Y > 22) & (Y < 150)
+def shirt(length=125, shown=True):
+    sleeves = (OUT >= 40) & (np.abs(OUT - 48 - 0.25 * (Y - 20)) < 11) & (Y > 22) & (Y < 150) & shown
     return garment(Kind.TOP, (OUT < 40) & (Y > 15) & (15 + length > Y), sleeves, np.hypot(OUT, Y - 15) < 20)
 
 
@@ -95,6 +95,10 @@ def test_a_sleeve_follows_its_arm(raised, bent):
     sleeve, (shoulder, elbow, wrist) = worn(shirt(), body)[2], body.joints[Joint.RIGHT_SHOULDER : Joint.RIGHT_WRIST + 1]
     assert all(at(sleeve, place) for place in (0.3 * shoulder + 0.7 * elbow, elbow, 0.3 * elbow + 0.7 * wrist))
     assert not at(sleeve, wrist + 0.45 * (wrist - elbow))
+
+
+def test_a_sleeve_that_the_photo_hides_is_still_worn():
+    assert at(worn(shirt(shown=X > 112)), figure().joints[Joint.LEFT_ELBOW]).tolist() == [False, True, False]
 
 
 def test_trouser_legs_follow_a_stride():

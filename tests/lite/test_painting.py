@@ -88,7 +88,7 @@ def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
 
 
 def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
-    for fitting, _ in drawn:
+    for (fitting, _), _ in drawn:
         moved, flow, true = (
             torch.from_numpy(x) for x in (fitting["guides"][..., 0], fitting["flow"], fitting["outline"])
         )

@@ -32,6 +32,7 @@ class Garment:
     pieces: Pieces
     pattern: Pattern
     limbs: tuple[Limb | None, Limb | None]
+    sides: tuple[int, int]  # which of them each of the wearer's limbs gets
     category: str
 
     @classmethod
@@ -48,7 +49,14 @@ class Garment:
         behind_neck = np.abs(np.arange(SIDE) - np.interp(0, LEVELS, pattern.x)) < NECK * pattern.torso
         above = np.arange(SIDE)[:, None] < np.interp(SHOULDER_LINE, LEVELS, pattern.y)
         alphas = pieces.alphas * ~(pieces.hood & behind_neck & above)[..., None]
-        return cls(replace(pieces, alphas=alphas), pattern, (limbs[0], limbs[1]), category)
+        sides = _sides(pieces, pattern)
+        return cls(
+            replace(pieces, alphas=alphas[..., [0, 1 + sides[0], 1 + sides[1]]]),
+            pattern,
+            (limbs[0], limbs[1]),
+            sides,
+            category,
+        )
 
     @property
     def hem(self) -> float:
@@ -65,17 +73,17 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])
     if garment.pieces.hood.any() and not pattern.wearer:  # it falls back in folds
         levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE, 0)
-    trunk = _on_trunk(
-        pattern, across, np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern))
-    )
-    layers = [trunk]
+    worn_at, room = np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern))
+    layers = [_on_trunk(pattern, across, worn_at, room)]
     limbs, chains = (body.on_legs(points), LEGS) if pattern.has_legs else (body.on_arms(points), ARMS)
-    for side, (limb, on_limb, chain) in enumerate(zip(garment.limbs, limbs, chains, strict=True)):
+    for side, (source, on_limb, chain) in enumerate(zip(garment.sides, limbs, chains, strict=True)):
+        sewn = layers[0] if source == side else _on_trunk(pattern, -across, worn_at, room)
         outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
         free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
-        free = free.clip(0, 1)[..., None]
+        free, limb = free.clip(0, 1)[..., None], garment.limbs[source]
+        mirrored = on_limb if source == side else on_limb._replace(across=-on_limb.across)
         layers.append(
-            trunk + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, on_limb, side) - trunk) if limb else trunk
+            sewn + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, mirrored, source) - sewn) if limb else sewn
         )
     coordinates = (np.dstack(layers) / SIDE * 2 - 1).clip(-2.5, 2.5)
     levels = np.dstack([along, *(limb.along for limb in limbs)]).clip(-1, 3)
@@ -86,6 +94,17 @@ def drape_in(box: Box, garment: Garment, joints: Array, hem: float | None = None
     """On the map's cells, for a window round a person. `joints` are perception's."""
     points = pixel_centres((COLUMNS, ROWS)) * np.divide(box.size, (COLUMNS, ROWS)) + (box.left, box.top)
     return drape(garment, Body.of(joints), points.astype(np.float32), hem)
+
+
+def _sides(pieces: Pieces, pattern: Pattern) -> tuple[int, int]:
+    """A sleeve that the photo hides is the mirror image of the other, unless that shoulder is meant to be bare."""
+    areas = [limb.sum() / pattern.torso**2 for limb in pieces.limbs]
+    side = int(np.argmax(areas))
+    middle, shoulders = (round(np.interp(0, LEVELS, at)) for at in (pattern.x, pattern.y))
+    above = pieces.trunk[: max(0, shoulders)]
+    other = (above[:, max(0, middle) :] if side == 0 else above[:, : max(0, middle)]).sum()
+    is_hidden = areas[side] > 0.04 and areas[1 - side] < 0.3 * areas[side] and other > 0.2 * above.sum()
+    return (side, side) if is_hidden and not pattern.has_legs else (0, 1)
 
 
 def _room(body: Body, pattern: Pattern) -> Array:

@@ -57,10 +57,10 @@ def bone_maps(body: Body, size: Size) -> Array:
     return np.dstack([*maps, (2.5 * np.abs(across)).clip(max=2) - 1, along - 0.8])
 
 
-def bare_arms(arms: list[OnLimb], cuffs: Sequence[float]) -> Array:
-    """Near each arm, positive past its sleeve's end and negative before it. Over the trunk, no outline tells."""
-    arm = nearer([arm._replace(along=arm.along - cuff) for arm, cuff in zip(arms, cuffs, strict=True)])
-    return 2 * (1 - arm.gap / 0.2).clip(0) * np.tanh(arm.along / 0.1)
+def bare_limbs(limbs: list[OnLimb], cuffs: Sequence[float]) -> Array:
+    """Near each limb, positive past its piece's end and negative before it. Over the trunk, no outline tells."""
+    limb = nearer([limb._replace(along=limb.along - cuff) for limb, cuff in zip(limbs, cuffs, strict=True)])
+    return 2 * (1 - limb.gap / 0.2).clip(0) * np.tanh(limb.along / 0.1)
 
 
 def coarse_guides(pixels: Array, labels: Array, hole: Array, bones: Array, bare: Array, colour: Array) -> Array:

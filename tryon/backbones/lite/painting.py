@@ -10,7 +10,7 @@ from tryon.backbones.lite import guides
 from tryon.backbones.lite.drape import Garment, drape
 from tryon.backbones.lite.guides import COARSE, LABELS, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
-from tryon.backbones.lite.painter import MULTIPLE, Painter
+from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import Undressing
 from tryon.compute.layers import grid, remap, scaled
@@ -21,7 +21,9 @@ from tryon.perception.heads import FineLabel
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
-BESIDE = 0.07 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
+WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
+WRIST = 1.1  # along the arm
+BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,7 @@ class Layers:
     shares: Array  # (h, w, 3): of each piece in the cloth
     logits: Array  # (h, w, len(Layer))
     colours: Array  # (3, h, w, 3): of the layers under the cloth
-    light: Array  # (h, w): a log gain on the cloth
+    light: Array  # (h, w): a log gain on the cloth, about a median that keeps its colour
     hole: Array  # where the painter painted
     erased: Array  # in 0..1: how far that takes the photo's place
     front: Array  # what stays in front of the new garment
@@ -61,11 +63,15 @@ def paint(
     dressing = Dressing(*(scaled(field, labels.shape) for field in cells))
     alphas = dressing.alphas(pieces)
     cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
-    hole, erased, front = _hole(labels, undressing, cloth, limbs.any(0), garment.pattern.has_legs)
+    points, has_legs = pixel_centres(size, COARSE), garment.pattern.has_legs
+    on_limbs = scene.body.on_legs(points) if has_legs else scene.body.on_arms(points)
+    bare = guides.bare_limbs(on_limbs, [_cuff(*both) for both in zip(on_limbs, limbs, strict=True)])
+    covered = (labels == (FineLabel.LEG if has_legs else FineLabel.ARM)) & (resize(bare, size_of(labels)) < 0)
+    covered &= grow(limbs.any(0), BESIDE)
+    hole, erased, front = _hole(labels, undressing, cloth, covered)
 
-    arms, behind = scene.body.on_arms(pixel_centres(size, COARSE)), cells.limbs[0].numpy() < 0
-    cuffs = [1.1 if garment.category == "lower" else _cuff(*both) for both in zip(arms, limbs, strict=True)]
-    bare = guides.bare_arms(arms, cuffs)
+    if garment.category == "lower":  # the arms stay as they are
+        bare = guides.bare_limbs(scene.body.on_arms(points), [WRIST, WRIST])
     small = guides.coarse_guides(scene.pixels, labels, hole, bones, bare, colour)
     window = _window(hole)
     cut = window.overlap(size_of(labels))[0]
@@ -74,9 +80,13 @@ def paint(
     painting = painter(_tensor(padded(fine, MULTIPLE), painter), _tensor(padded(small, MULTIPLE // COARSE), painter))
     logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
 
-    # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it.
-    crossing = resize(bare * ~np.where(arms[0].gap < arms[1].gap, *behind), size_of(labels)) > 0.3
+    # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it; and skin stays skin.
+    in_front = np.where(on_limbs[0].gap < on_limbs[1].gap, *(cells.limbs[0].numpy() > 0))
+    crossing = resize(bare * in_front, size_of(labels)) > 0.3
     logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs.any(0), 2))[cut]
+    logits[Layer.SKIN] += (
+        8 * (among(labels, LABELS[Layer.SKIN]) & ~covered & (undressing.forearms | ~grow(cloth, 1)))[cut]
+    )
     shares = spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy()[cut], cloth[cut])
     return Layers(
         window,
@@ -84,16 +94,13 @@ def paint(
         shares,
         np.ascontiguousarray(np.moveaxis(logits, 0, -1)),
         np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
-        light[0],
+        light[0] - np.median(light[0][cloth[cut]] if cloth[cut].any() else 0) + _exposure(scene, colour),
         *(mask[cut] for mask in (hole, erased, front)),
     )
 
 
-def _hole(
-    labels: Array, undressing: Undressing, cloth: Array, limbs: Array, are_legs: bool
-) -> tuple[Array, Array, Array]:
-    """The last three fields of `Layers`, from where the new garment and its limbs lie."""
-    covered = (labels == (FineLabel.LEG if are_legs else FineLabel.ARM)) & grow(limbs, BESIDE)
+def _hole(labels: Array, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:
+    """The last three fields of `Layers`, from the new garment and the bare limbs that it has `covered`."""
     front = undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
@@ -116,8 +123,14 @@ def _fitted(
     return Dressing(*(remap(field, at) for field in dressing))
 
 
-def _cuff(arm: OnLimb, sleeve: Array) -> float:
-    return float(arm.along[(coarse(sleeve) > 0.5) & (arm.gap < 0.05)].max(initial=0))
+def _exposure(scene: Scene, colour: Array) -> float:
+    """A log gain. A product photo's white is blown out, and would glow in a photo that has nothing as light."""
+    white = np.clip(0.96 * np.quantile(scene.pixels[::COARSE, ::COARSE].max(-1), 0.995), *WHITE)
+    return float(min(0, np.log((white + FLARE) / (colour.max() + FLARE))))
+
+
+def _cuff(limb: OnLimb, piece: Array) -> float:
+    return float(limb.along[(coarse(piece) > 0.5) & (limb.gap < 0.05)].max(initial=0))
 
 
 def _window(hole: Array) -> Box:

@@ -137,14 +137,17 @@ def _scale(pieces: Pieces, outline: tuple[Array, Array, Array], kind: Kind, worn
         band = top + torso * (np.linspace(0.04, 0.16, 5) if is_bottom else np.linspace(0.5, 0.8, 5))
         half = float(np.median(np.interp(band.clip(max=rows[-1] - 0.15 * length), rows, halves)))
         if not is_bottom:
-            usual_half = _chest(pieces, top, half, length) or USUAL[kind][0]
+            usual_half = _chest(pieces, top, half, 2.9 * half if kind == Kind.DRESS else length) or USUAL[kind][0]
             rounded = float(np.interp(usual_half, CHEST, (1, ROUNDED)))
         torso = (half / (usual_half * (rounded if worn else 1))) ** BY_WIDTH * (length / usual_length) ** (1 - BY_WIDTH)
     return torso, top, 1.0 if worn else rounded
 
 
 def _chest(pieces: Pieces, top: float, half: float, length: float) -> float | None:
-    """The chest's half-width, as the sleeves tell it. They are as long on a mannequin as flat, but the chest is not."""
+    """The chest's half-width, as the sleeves tell it. They are as long on a mannequin as flat, but the chest is not.
+
+    A long sleeve is one that reaches most of the way down the `length`.
+    """
     sleeves = np.argwhere(pieces.limbs[0] | pieces.limbs[1])
     if not len(sleeves):
         return None

@@ -11,12 +11,12 @@ from tryon.backbones.lite.painting import Layers
 from tryon.backbones.lite.scene import Scene
 from tryon.backbones.lite.texture import detail_of, mirrored, mirrored_along_rows
 from tryon.backbones.lite.undressing import Undressing
-from tryon.imaging import Array, Box, blur, grow, in_channels, mix, resize, shrink, size_of
+from tryon.imaging import Array, Box, Size, blur, grow, in_channels, mix, resize, shrink, size_of
 from tryon.perception.heads import FINE_LABELS, FineLabel, Label
 from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
-SHARPNESS = 2.0  # on the painter's logits
+SHARPNESS = 2.5  # on the painter's logits
 GRAIN = 3.0  # levels, on skin
 KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 Enlarge = Callable[[Array], Array]
@@ -38,21 +38,10 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -
     zoom = float(np.clip(scale[1], 1, FINEST))
     size = round(zoom * layers.window.width), round(zoom * layers.window.height)
     photo, labels = resize(part, size), scene.labels[cut]
-    logits = cv2.resize(blur(layers.logits, 0.7), size, interpolation=cv2.INTER_CUBIC) * (SHARPNESS * zoom**0.5)
-    probs = np.exp(
-        logits[..., : Layer.CLOTH] - (likeliest := np.maximum.reduce(cv2.split(logits)[: Layer.CLOTH]))[..., None]
-    )
-    probs /= probs.sum(-1, keepdims=True)
-    behind, hole = _behind(scene, layers, size), resize(blur(layers.hole, 0.7), size)
-    depth = np.minimum(logits[..., Layer.CLOTH] - likeliest, 12 * (hole - 0.2) + 20 * (1 - behind))
-    cover = (depth / 5 + 0.5).clip(0, 1) * resize(np.float32(grow(layers.hole, 2)), size) * behind
-
-    bared = probs[..., Layer.SKIN] * resize(undressing.private[cut], size)
-    erased = (
-        resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size)
-        * behind
-        * (1 - (3 * bared).clip(0, 1))
-    )
+    behind, (probs, cover) = _behind(scene, layers, size), _chosen(layers, size, zoom)
+    cover *= behind
+    bared = (3 * probs[..., Layer.SKIN] * resize(undressing.private[cut], size)).clip(0, 1)
+    erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * behind * (1 - bared)
     under = _painted(photo, labels, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
     on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]])) * (1 - layers.erased), size)
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
@@ -63,7 +52,18 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -
     return Frame(frame, scene.box)
 
 
-def _behind(scene: Scene, layers: Layers, size: tuple[int, int]) -> Array:
+def _chosen(layers: Layers, size: Size, zoom: float) -> tuple[Array, Array]:
+    """(H, W, 3) shares of the layers under the cloth, and the cloth's alpha."""
+    *under, cloth = cv2.split(
+        cv2.resize(blur(layers.logits, 0.7) * (SHARPNESS * zoom**0.5), size, interpolation=cv2.INTER_CUBIC)
+    )
+    likeliest = np.maximum.reduce(under)
+    odds = [np.exp((logits - likeliest).clip(-20)) for logits in under]
+    allowed = resize(blur(grow(layers.hole, 2), 0.7), size)
+    return np.dstack(odds) / in_channels(sum(odds[1:], odds[0])), ((cloth - likeliest) / 6 + 0.5).clip(0, 1) * allowed
+
+
+def _behind(scene: Scene, layers: Layers, size: Size) -> Array:
     """0 on what stays in front, by the labels' own fine edges. The face is wholly kept."""
     cut = layers.window.overlap(size_of(scene.labels))[0]
     labels, front = scene.labels[cut], layers.front
@@ -109,9 +109,8 @@ def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
 
 
 def _light(layers: Layers) -> Array:
-    """The painter's, about a median that keeps the garment's own colour, and each limb's shadow on the body."""
-    shown = layers.logits.argmax(-1) == Layer.CLOTH
-    light = layers.light - (np.median(layers.light[shown]) if shown.any() else 0)
+    """The painter's, and each limb's shadow on the body."""
+    light = layers.light
     for n in (1, 2):
         share, apart = layers.shares[..., n], cv2.absdiff(*(layers.coordinates[..., 2 * k : 2 * k + 2] for k in (0, n)))
         free = ((apart[..., 0] + apart[..., 1]) / 0.15 - 0.3).clip(0, 1)  # not where it is sewn on

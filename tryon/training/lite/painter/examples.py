@@ -23,7 +23,7 @@ from tryon.imaging import (
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import MIRRORED_JOINTS, FineLabel
 from tryon.training.lite.painter.data import WINDOW
-from tryon.training.lite.painter.old_clothes import Places, misfit, old_clothes, smooth_noise
+from tryon.training.lite.painter.old_clothes import CELL, Places, misfit, old_clothes, smooth_noise
 
 CROP = 160
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
@@ -54,8 +54,8 @@ def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator
 
 def examples(
     pixels: Array, labels: Array, body: Body, crops: int, rng: np.random.Generator
-) -> tuple[Example, list[Example]]:
-    """One example for the fitting, and `crops` for the painting."""
+) -> tuple[list[Example], list[Example]]:
+    """So many `crops` for the painting, after as many examples for the fitting."""
     size, category = size_of(labels), _category(labels, rng)
     places, bones = Places.of(body, coarse_size(labels)), guides.bone_maps(body, coarse_size(labels))
     worn, figure = without_specks(among(labels, GARMENTS[category]), 60), labels != FineLabel.BACKGROUND
@@ -89,7 +89,7 @@ def examples(
         coarse(arms | (labels == FineLabel.HAND)) > 0.5,
     )
     cuffs = [_cuff(limb, skin & (category != "lower")) + rng.normal(0, 0.04) for limb in limbs]
-    fills = guides.coarse_guides(pixels, labels, hole, bones, guides.bare_arms(limbs, cuffs), colour)
+    fills = guides.coarse_guides(pixels, labels, hole, bones, guides.bare_limbs(limbs, cuffs), colour)
 
     found = []
     cells = layers[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
@@ -108,20 +108,25 @@ def examples(
         })  # fmt: skip
 
     behind = front & (labels != FineLabel.FACE) & (near < distance_to(~front & ~whole))
-    true, flow = coarse(whole | behind), misfit(places, rng)
-    at = pixel_centres(coarse_size(labels)) - 0.5
-    moved = _read(true, at - _read(flow, at - flow))
-    outline = (old.figure / (COARSE / TORSO) + 0.5).clip(0, 1)
     kept = np.where(hole, np.uint8(FineLabel.BACKGROUND), labels)
-    fitting = {
-        "guides": guides.fitting_guides(moved, outline, outline * coarse(hidden & ~front) * old.is_outer, kept, bones),
-        "flow": flow,
-        "outline": guides.soft_outline(true),
-        "weight": blur(coarse(worn), 2),
-    }
-    return {
-        name: padded(x, 1, coarse_size(np.empty(WINDOW[::-1]))).astype(np.float32) for name, x in fitting.items()
-    }, found
+    outline, bulky = (old.figure / CELL + 0.5).clip(0, 1), coarse(hidden & ~front) * old.is_outer
+    if category == "upper" and not old.is_outer and rng.random() < 0.6:  # a shorter top showed the hips as they are
+        below = (places.along > rng.uniform(0.7, 1)) & (places.arm.gap > 0.1)
+        hips = shrink(among(labels, CLOTHES), rng.uniform(0, 3)) & (enlarged(below) > 0.5) & hole
+        kept[hips], outline = FineLabel.BOTTOM, np.where(below, coarse(kept != FineLabel.BACKGROUND), outline)
+        outline = np.maximum(outline, coarse(hips))
+    true = coarse(whole | behind)
+    return [_misfitted(true, misfit(places, rng), outline, outline * bulky, kept, bones) for _ in range(crops)], found
+
+
+def _misfitted(true: Array, flow: Array, *others: Array) -> Example:
+    """The `true` cloth, moved so that the `flow` puts it back. The `others` are the rest of the fitting's guides."""
+    at = pixel_centres(size_of(true)) - 0.5
+    moved = _read(true, at - _read(flow, at - _read(flow, at - flow)))
+    example = {"guides": guides.fitting_guides(moved, *others), "flow": flow}
+    example |= {"outline": guides.soft_outline(true), "weight": blur(true, 2)}
+    size = WINDOW[0] // COARSE, WINDOW[1] // COARSE
+    return {name: padded(x, 1, size).astype(np.float32) for name, x in example.items()}
 
 
 def _category(labels: Array, rng: np.random.Generator) -> str:
@@ -131,7 +136,7 @@ def _category(labels: Array, rng: np.random.Generator) -> str:
     if areas[FineLabel.DRESS] > 0.25 * (top + bottom):
         return "dress"
     legs = areas[FineLabel.LEG] > 0.15 * TORSO**2
-    odds = np.array([0.4, 0.4, 0.2] if legs else [0.75, 0.2, 0.05] if areas[FineLabel.SHOES] else [0.95, 0.03, 0.02])
+    odds = np.array([0.25, 0.5, 0.25] if legs else [0.75, 0.2, 0.05] if areas[FineLabel.SHOES] else [0.95, 0.03, 0.02])
     odds = odds * [top > 0, bottom > 0, 1]
     return str(rng.choice(list(GARMENTS), p=odds / odds.sum()))
 

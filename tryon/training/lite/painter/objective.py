@@ -9,8 +9,9 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.backbones.lite.guides import Layer
+from tryon.backbones.lite.guides import COARSE, Layer
 from tryon.backbones.lite.painter import Painter, Painting, lit
+from tryon.backbones.lite.render import SHARPNESS
 from tryon.compute.layers import grid, remap, scaled
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
@@ -37,8 +38,11 @@ class PainterObjective(Objective):
             {name: x[n].numpy() for name, x in table.items()} for table in scenes for n in range(tables.length(table))
         ]
         held = np.array([scene["held_out"] for scene in self.scenes])
-        limbs = np.array([(scene["labels"][::4, ::4] >= FineLabel.ARM).mean() for scene in self.scenes])
-        self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.07)) * (side + 1e-9) for side in (~held, held))
+        limbs = np.array(
+            [(scene["labels"][::4, ::4] - np.int16(FineLabel.HAND)).clip(0).mean() for scene in self.scenes]
+        )
+        # Bare arms are drawn more often, and bare legs more still.
+        self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.1)) * (side + 1e-9) for side in (~held, held))
 
     def batch(self, size: int) -> Table:
         return self._drawn(size, self.odds, np.random.default_rng(int(torch.randint(2**31, ()))))
@@ -82,9 +86,9 @@ class PainterObjective(Objective):
             whole, crops = examples(
                 *varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), CROPS, rng
             )
-            fitting.append(whole)
+            fitting += whole
             painting += crops
-        return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
+        return tables.stacked(fitting[:size]) | tables.stacked(painting[:size])  # type: ignore[arg-type]
 
 
 def _plain_cloth(batch: Table) -> Tensor:
@@ -101,12 +105,16 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
     background, skin, other = painting.colours.unbind(1)
     cloth = lit(batch["colour"].view(-1, 3, 1, 1), painting.light)
     probs, made, error = painting.logits.softmax(1), torch.zeros_like(real), real.new_zeros(())
+    shown = (SHARPNESS * painting.logits).softmax(1)
     for layer, colours in zip(Layer, (background, skin, other, cloth), strict=True):
         here = layers == layer
         error = error + WEIGHTS[layer] * ((colours - real).abs() * (plain if layer == Layer.CLOTH else here)).mean()
+        if layer in (Layer.BACKGROUND, Layer.SKIN):  # an edge that is a little out must not show a halo
+            around, support = _local_mean(real, here, 3)
+            error = error + 0.5 * ((colours - around).abs() * (known & ~here & (support > 0.05))).mean()
         if layer in (Layer.BACKGROUND, Layer.CLOTH):
             colours = torch.where(here & ~plain, real, colours)
-        made = made + probs[:, layer, None] * colours
+        made = made + shown[:, layer, None] * colours
     nll = -((probs.gather(1, layers * known) + DOUBT).log() - np.log1p(DOUBT)) * known
     shading = 4 * _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 1.6 * nll.mean()}
@@ -114,8 +122,14 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
 
 def _unevenness(error: Tensor, mask: Tensor) -> Tensor:
     """The error less its local mean. How light a limb is overall can only be guessed, and would drown its modelling."""
-    sums = F.avg_pool2d(F.avg_pool2d(torch.cat([error.detach() * mask, mask.float()], 1), 8), 5, 1, 2)
-    return ((error - scaled(sums[:, :3] / (sums[:, 3:] + 1e-4), error.shape[2:])).abs() * mask).mean()
+    return ((error - _local_mean(error.detach(), mask, 9)[0]).abs() * mask).mean()
+
+
+def _local_mean(x: Tensor, mask: Tensor, cells: int) -> tuple[Tensor, Tensor]:
+    """Over the mask, in a window so many coarse `cells` wide; and the share of the window that this is."""
+    sums = F.avg_pool2d(F.avg_pool2d(torch.cat([x * mask, mask.float()], 1), COARSE), cells, 1, cells // 2)
+    sums = scaled(sums, x.shape[2:])
+    return sums[:, :-1] / (sums[:, -1:] + 1e-4), sums[:, -1:]
 
 
 def _fitting_losses(flow: Tensor, batch: Table) -> dict[str, Tensor]:

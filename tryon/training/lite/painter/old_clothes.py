@@ -73,9 +73,9 @@ def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Gen
 
 def misfit(places: Places, rng: np.random.Generator) -> Array:
     """(h, w, 2), in cells: how far a warped garment is from where it is really worn."""
-    size, amount = size_of(places.across), rng.uniform(0.3, 1.3)
-    noise = [0.02 * smooth_noise(size, 22, rng) + 0.012 * smooth_noise(size, 9, rng) for _ in range(2)]
-    wider = 0.07 * rng.normal() + 0.06 * np.interp(places.along, np.linspace(-0.5, 3, 7), rng.normal(size=7))
+    size, amount = size_of(places.across), rng.uniform(0.4, 1.3)
+    noise = [0.02 * smooth_noise(size, 22, rng) + 0.008 * smooth_noise(size, 9, rng) for _ in range(2)]
+    wider = rng.normal(-0.02, 0.12) + 0.08 * np.interp(places.along, np.linspace(-0.5, 3, 7), rng.normal(size=7))
     on_arm = (1.5 - places.arm.gap / 0.12).clip(0, 1) * (places.arm.along / 0.4).clip(0, 1)
     sideways = wider * places.across.clip(-0.4, 0.4) * (1 - on_arm) + 0.015 * rng.normal()
     lower = 0.035 * rng.normal() * (1 - places.along / 0.8).clip(0, 1)
