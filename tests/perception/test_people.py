@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from tryon import TryOnError
@@ -82,11 +83,20 @@ def test_swapped_photos_are_named(model, person, garment):
         model(garment, person)
 
 
-def test_a_head_without_a_face_is_asked_to_turn_round(model, woman, close, garment, monkeypatch):
-    probs = close.fine_probs.copy()
-    probs[..., FineLabel.HAIR] += probs[..., FineLabel.FACE]
-    probs[..., FineLabel.FACE] = 0
-    monkeypatch.setattr(model.perception, "subject", lambda _: replace(close, fine_probs=probs))
+def test_nobody_who_faces_the_camera_is_seen_from_behind(model, examples):
+    subjects = [model.perception.subject(read_pixels(path)) for path in (examples / "people").glob("*.jpg")]
+    assert subjects
+    assert not any(subject.faces_away for subject in subjects)
+
+
+def test_a_look_reports_the_probe_for_backs(model, woman, close, monkeypatch):
+    probe = model.perception.heads.person.away[1]
+    monkeypatch.setattr(probe, "bias", torch.nn.Parameter(probe.bias + 100, requires_grad=False))
+    assert model.perception.look(woman, close.box).faces_away
+
+
+def test_a_person_seen_from_behind_is_asked_to_turn_round(model, woman, close, garment, monkeypatch):
+    monkeypatch.setattr(model.perception, "subject", lambda _: replace(close, faces_away=True))
     with pytest.raises(TryOnError, match="seen from behind"):
         model(Image.fromarray(woman), garment)
 

@@ -11,6 +11,7 @@ from tryon.imaging import Array
 from tryon.perception.heads import FINE_LABELS, FineLabel, Label
 
 UNKNOWN = 255
+FACING = Path(__file__).with_name("facing.json")  # model-labelled: the training photos of a "back" or a "side"
 GARMENTS = [FineLabel.OUTER, FineLabel.TOP, FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEGWEAR]
 BACKGROUND, CLOTH = one_of(FineLabel.BACKGROUND), one_of(*GARMENTS)
 STREET_CLASSES = {
@@ -49,6 +50,11 @@ def grouped(targets: Array) -> Array:
     """(H, W) values of Label, or UNKNOWN where the target leaves that open. All skin is SKIN."""
     groups = [one_of(*FINE_LABELS[label]) for label in list(Label)[: Label.SKIN]] + [poses.SKIN]
     return np.select([only(targets, group) for group in groups], range(len(groups)), UNKNOWN).astype(np.uint8)
+
+
+def faces_away(photo: Path) -> float:
+    """1 for a person seen from behind, and 0 from the front. From the side it is `poses.UNKNOWN`."""
+    return {"back": 1.0, "side": poses.UNKNOWN}.get(notes(FACING).get(photo.stem, "front"), 0.0)
 
 
 def tags_of(photo: Path) -> list[str]:

@@ -7,13 +7,13 @@ import numpy as np
 
 from tryon.compute import processes
 from tryon.datasets import garment_labels, poses
-from tryon.datasets.person_labels import street_targets, tags_of
+from tryon.datasets.person_labels import CLOTH, street_targets, tags_of
 from tryon.datasets.sources import BODY_25_JOINTS, Sources, notes
 from tryon.datasets.targets import one_of, only
 from tryon.imaging import Array, resize, shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception import Cutout, Perception, Subject
-from tryon.perception.heads import ARMS, GARMENT_SIZE, LEGS, WORN, FineLabel, Kind, Part
+from tryon.perception.heads import ARMS, GARMENT_LABELS, GARMENT_SIZE, LEGS, WORN, FineLabel, Kind, Part
 from tryon.perception.outlines import sharpened
 
 MAX_MISSED, MAX_TAKEN, MARGIN = 0.02, 0.05, 2  # the margin, in pixels, allows for the label maps' own edges
@@ -62,6 +62,9 @@ def _person_checks(perception: Perception, sources: Sources, labelled: set[Path]
         missed, taken = np.max(errors, 0)
         checks |= {"garment missed, mean": [missed], "shoe, bag or limb taken, mean": [taken]}
         checks["street photos mislabelled"] = [missed > MAX_MISSED or taken > MAX_TAKEN]
+        checks["garment under other labels, mean"] = [
+            share for look in (close, full) for share in mixed_shares(*_labels_and_targets(look, targets))
+        ]
     return checks
 
 
@@ -78,6 +81,19 @@ def label_errors(replaced: Array, targets: Array, category: str) -> tuple[float,
     if (found := share(REPLACED[category])) is None:
         return 0.0, 0.0
     return 1 - found, max(share(classes) or 0.0 for classes in KEPT)
+
+
+def mixed_shares(labels: Array, targets: Array) -> list[float]:
+    """For each true garment: of what is seen as cloth in it, the share that lacks its commonest FineLabel."""
+    regions = [shrink(targets == garment, MARGIN) for garment in np.unique(targets[only(targets, CLOTH)])]
+    counts = [np.bincount(labels[region], minlength=len(FineLabel))[GARMENT_LABELS] for region in regions]
+    return [float(1 - count.max() / count.sum()) for count in counts if count.sum() > 1000]
+
+
+def _labels_and_targets(subject: Subject, targets: Array) -> tuple[Array, Array]:
+    """Where the subject's window and the photo overlap."""
+    in_photo, in_box = subject.box.overlap(size_of(targets))
+    return resize(subject.fine_probs, subject.box.size)[in_box].argmax(-1), targets[in_photo]
 
 
 def _replaced(photo: Array, subject: Subject, category: str) -> Array:

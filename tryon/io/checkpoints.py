@@ -15,7 +15,7 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 2,
+    "perception": 3,
     "lite": 1,
     "oano": 2,
     "training state": 2,

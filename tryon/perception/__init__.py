@@ -79,10 +79,11 @@ class Perception:
         pixels = box.cut(photo, size)
         features, cls_token = self.encoder(pixels)
         with precision(self.device, self.dtype):
-            labels, joints, seated = self.heads.person(features[None], cls_token[None], self._tensor(pixels))
-        probs = label_log_probs(labels)[0].exp().permute(1, 2, 0).contiguous().cpu().numpy()
+            seen = self.heads.person(features[None], cls_token[None], self._tensor(pixels))
+        probs = label_log_probs(seen.labels)[0].exp().permute(1, 2, 0).contiguous().cpu().numpy()
         probs = _held_at_edges(probs, box, size_of(photo))
-        return Subject(box, pixels, features[:WIDTH], cls_token, probs, find_joints(joints[0], box), bool(seated > 0))
+        joints, is_seated, faces_away = find_joints(seen.joints[0], box), bool(seen.seated > 0), bool(seen.away > 0)
+        return Subject(box, pixels, features[:WIDTH], cls_token, probs, joints, is_seated, faces_away)
 
     def cutout(self, photo: Array, category: str = "auto") -> Cutout | None:
         """The garment in a photo; None if nothing stands out. Of a dressed person, the `category` says which one."""

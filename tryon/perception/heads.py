@@ -1,6 +1,7 @@
 """The trained heads on DINOv2, and the names of what they output."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -8,6 +9,7 @@ from torch.nn import functional as F
 
 from tryon.compute.layers import Residual, zeroed
 from tryon.perception.encoder import WIDTH
+from tryon.perception.pooling import AffinityPooling
 from tryon.perception.segmenter import Segmenter, Shape
 
 PERSON_SIZE = (252, 336)
@@ -38,6 +40,9 @@ class FineLabel(IntEnum):
     HAND = 12
     ARM = 13
     LEG = 14
+
+
+GARMENT_LABELS = slice(FineLabel.OUTER, FineLabel.LEGWEAR + 1)
 
 
 class Label(IntEnum):
@@ -121,17 +126,28 @@ class Part(IntEnum):
     INSIDE = 4  # what a wearer would hide, such as the back of the neck
 
 
+class PersonOutput(NamedTuple):
+    labels: Tensor  # logits for `label_log_probs`
+    joints: Tensor  # for `joint_log_probs`
+    seated: Tensor  # (B,) logits
+    away: Tensor  # (B,) logits that the person is seen from behind
+    unpooled: Tensor  # the segmenter's own `labels`
+    embedding: Tensor  # for `pooling.affinity`
+
+
 class PersonHead(nn.Module):
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.segmenter = Segmenter(len(FineLabel) + 1, shape)
         self.joints = nn.Sequential(Residual(shape["middle"]), nn.Conv2d(shape["middle"], len(Joint), 1))
-        self.seated = _probe(1)
+        self.pooling = AffinityPooling(self.segmenter.channels, FineLabel.TORSO + 1, GARMENT_LABELS)
+        self.seated, self.away = _probe(1), _probe(1)
 
-    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Logits for `label_log_probs`, for `joint_log_probs`, and (B,) that the person is seated."""
-        logits, _, middle = self.segmenter(features, pixels)
-        return logits, self.joints(middle).float(), self.seated(_pooled(features, cls_token))[:, 0].float()
+    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> PersonOutput:
+        unpooled, _, middle = self.segmenter(features, pixels)
+        labels, embedding = self.pooling(unpooled, features, pixels)
+        seated, away = (probe(_pooled(features, cls_token))[:, 0].float() for probe in (self.seated, self.away))
+        return PersonOutput(labels, self.joints(middle).float(), seated, away, unpooled, embedding)
 
 
 class GarmentHead(nn.Module):

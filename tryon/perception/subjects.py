@@ -24,6 +24,7 @@ class Subject:
     fine_probs: Array  # (h, w, len(FineLabel))
     joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
     is_seated: bool
+    faces_away: bool = False
 
     @cached_property
     def probs(self) -> Array:
@@ -59,8 +60,3 @@ class Subject:
             return True
         down, across = np.median(clothes, 0) - np.median(face, 0)
         return bool(down > 0.7 * abs(across))
-
-    @property
-    def faces_away(self) -> bool:
-        """The head shows hair, and next to no face."""
-        return bool((self.head == Label.FACE).sum() < 0.05 * (self.head == Label.HAIR).sum())

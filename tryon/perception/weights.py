@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import torch
 from torch import Tensor
 
 from tryon.io import checkpoints
@@ -9,7 +10,7 @@ from tryon.perception.heads import FINE_LABELS, KINDS, FineLabel, Heads, Kind, L
 from tryon.perception.segmenter import Shape
 
 SHIPPED = checkpoints.SHIPPED / "perception.safetensors"
-NEVER = -1e3  # a logit
+NEVER, UNLIKELY = -1e3, -4.0  # logits
 VERSION_1 = {
     "person": Shape(layers=1, width=96, blocks=0, middle=48, cells=4),
     "garment": Shape(layers=1, width=48, blocks=0, middle=48, cells=4),
@@ -23,13 +24,24 @@ def save_heads(path: Path, heads: Heads) -> None:
 def load_heads(path: Path) -> Heads:
     tensors, settings = checkpoints.load(path, "perception")
     heads = Heads(settings.get("shapes", VERSION_1))
-    heads.load_state_dict(tensors if "shapes" in settings else migrated(tensors))
+    heads.load_state_dict(migrated(tensors, heads.shapes))
     return heads
 
 
-def migrated(old: dict[str, Tensor]) -> dict[str, Tensor]:
+def migrated(old: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tensor]:
+    """The tensors of any version, for heads of these shapes. Before 3, nothing is pooled and nobody faces away."""
+    if "person.away.1.bias" in old:
+        return old
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        new = Heads(shapes).state_dict()
+    new["person.away.1.weight"].zero_()
+    new["person.away.1.bias"].fill_(UNLIKELY)
+    return new | old if "garment.outline.bias" in old else _from_version_1(old, new)
+
+
+def _from_version_1(old: dict[str, Tensor], new: dict[str, Tensor]) -> dict[str, Tensor]:
     """Version 1 had fewer outputs. Each becomes the first of those that replace it, and the others never win."""
-    new = Heads(VERSION_1).state_dict()
     labels = [FINE_LABELS[label][0] for label in list(Label)[: Label.SKIN]]
     skin = [FineLabel.TORSO, *(1 + FINE_LABELS[label][0] for label in list(Label)[Label.SKIN :])]
     outputs: dict[str, list[int]] = {

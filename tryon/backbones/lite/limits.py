@@ -44,10 +44,7 @@ def accepted(request: Request, categories: list[str]) -> Cutout:
             "The person in the person photo is not upright: turn the photo, or use a standing one.", "person"
         )
     if subject.faces_away:
-        raise TryOnError(
-            "The person is seen from behind, or their face is hidden: use a photo in which they face the camera.",
-            "person",
-        )
+        raise TryOnError("The person is seen from behind: use a photo in which they face the camera.", "person")
     if cutout is None:
         raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.", "garment")
     if request.category not in categories:

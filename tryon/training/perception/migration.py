@@ -1,4 +1,4 @@
-"""Sets and runs that were made for version 1 of the heads."""
+"""Sets and runs that were made for earlier versions of the heads."""
 
 from pathlib import Path
 
@@ -28,20 +28,25 @@ def shapes_of_run(folder: Path) -> dict[str, Shape]:
     return checkpoints.settings_of(weights).get("shapes", VERSION_1) if is_resumed else SHAPES
 
 
-def migrated_state(state: dict[str, Tensor]) -> dict[str, Tensor]:
+def migrated_state(state: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tensor]:
     """The optimisers start afresh, since the layers that they describe have grown."""
-    if "model.garment.outline.bias" in state:
+    if "model.person.away.1.bias" in state:
         return state
     grown = {"average.n_averaged": state["average.n_averaged"]}
     for copy in COPIES:
-        heads = migrated({name.removeprefix(copy): tensor for name, tensor in state.items() if name.startswith(copy)})
-        grown |= {copy + name: tensor for name, tensor in heads.items()}
+        heads = {name.removeprefix(copy): tensor for name, tensor in state.items() if name.startswith(copy)}
+        grown |= {copy + name: tensor for name, tensor in migrated(heads, shapes).items()}
     return grown
 
 
+def with_facing(table: Table) -> Table:
+    """A table of people that was made for version 2 does not say who is seen from behind."""
+    return {"away": torch.full_like(table["seated"], poses.UNKNOWN)} | table if "seated" in table else table
+
+
 def migrated_set(folder: Path) -> dict[str, list[Table]]:
-    """Each label becomes the set of finer ones. DINOv2's earlier layers were not stored, and read as zero."""
-    return {"close": [_table(folder / name) for name in PEOPLE], "garment": [_table(folder / GARMENTS)]}
+    """Of version 1. Each label becomes the set of finer ones. DINOv2's earlier layers read as zero."""
+    return {"close": [with_facing(_table(folder / name)) for name in PEOPLE], "garment": [_table(folder / GARMENTS)]}
 
 
 def _table(path: Path) -> Table:

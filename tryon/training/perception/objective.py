@@ -12,14 +12,24 @@ from torch.nn import functional as F
 
 from tryon.compute.layers import grid, remap, signed
 from tryon.datasets import tables
+from tryon.datasets.person_labels import CLOTH
 from tryon.datasets.tables import Table
 from tryon.datasets.targets import ANY, allowed, one_of, partial_nll
 from tryon.imaging import Array, resize, size_of
 from tryon.io.sheets import contact_sheet
-from tryon.perception.heads import FineLabel, Heads, Joint, joint_log_probs, label_log_probs, part_log_probs
+from tryon.perception.heads import (
+    FineLabel,
+    Heads,
+    Joint,
+    PersonOutput,
+    joint_log_probs,
+    label_log_probs,
+    part_log_probs,
+)
 from tryon.perception.weights import save_heads
 from tryon.training.loop import Objective
 from tryon.training.perception.migration import migrated_state
+from tryon.training.perception.regions import affinity_loss, dice_loss, impurity_loss
 
 PALETTE = np.array([
     (255, 255, 255), (120, 60, 0), (255, 120, 0), (255, 0, 0), (0, 60, 255), (200, 0, 255), (0, 0, 90), (0, 220, 220),
@@ -27,6 +37,8 @@ PALETTE = np.array([
 ])  # fmt: skip
 HELD_OUT = 24  # views at the start of each table
 CHEST = 0.55  # of the way from the neck to the pelvis
+# Cloth that is missed stays in a try-on as a scrap, and a hand or a bag that is missed is painted over.
+COSTLY, COST = CLOTH | one_of(FineLabel.HAND, FineLabel.CARRIED), 1.5
 SHARES = {"close": 0.35, "full": 0.2, "tall": 0.12, "wide": 0.05, "garment": 0.35}  # of the batch size
 
 
@@ -61,7 +73,9 @@ class PerceptionObjective(Objective):
         losses: Table = defaultdict(lambda: torch.zeros(()))
         for framing in self.sets:
             views = {name.split(".")[1]: column for name, column in batch.items() if name.startswith(f"{framing}.")}
-            for name, loss in _losses(self.model, views, framing).items():
+            is_garment, share = framing == "garment", SHARES[framing]
+            found = _garment_losses(self.model, views) if is_garment else _person_losses(self.model, views, share)
+            for name, loss in found.items():
                 losses[name] = losses[name] + loss
         return dict(losses)
 
@@ -82,7 +96,7 @@ class PerceptionObjective(Objective):
         save_heads(path, model)
 
     def migrated(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
-        return migrated_state(state)
+        return migrated_state(state, self.model.shapes)
 
 
 def tinted(pixels: Array, labels: Array) -> Array:
@@ -99,15 +113,41 @@ def no_bottom_on_chest(views: Table) -> Tensor:
     return torch.where(on_chest & (targets != ANY), instead & ~bottom, targets)
 
 
-def _losses(heads: Heads, views: Table, framing: str) -> Table:
-    logits, *rest = _outputs(heads, views, _faded(views["pixels"]))
-    targets = views["targets"] if framing == "garment" else no_bottom_on_chest(views)
-    nll = partial_nll(_log_probs(_at_points(logits, views), framing), targets).mean()
-    if framing == "garment":
-        return {"parts": 2 * nll, "kind": 0.1 * partial_nll(rest[0].log_softmax(1), views["kinds"]).mean()}
-    joints, seated = _joint_loss(rest[0], views["joints"]), F.binary_cross_entropy_with_logits(rest[1], views["seated"])
-    losses = {"labels": 3 * nll, "joints": 0.25 * joints, "seated": 0.1 * seated}
-    return {name: SHARES[framing] * loss for name, loss in losses.items()}
+def _garment_losses(heads: Heads, views: Table) -> Table:
+    logits, kinds = _outputs(heads, views, _faded(views["pixels"]))
+    nll = partial_nll(part_log_probs(_at_points(logits, views)), views["targets"]).mean()
+    return {"parts": 2 * nll, "kind": 0.1 * partial_nll(kinds.log_softmax(1), views["kinds"]).mean()}
+
+
+def _person_losses(heads: Heads, views: Table, share: float) -> Table:
+    seen, targets = PersonOutput(*_outputs(heads, views, _faded(views["pixels"]))), no_bottom_on_chest(views)
+
+    def sample(maps: Tensor, every: int) -> tuple[Tensor, Tensor]:
+        chosen = slice(int(torch.randint(every, ())), None, every)
+        return remap(maps, views["points"][:, None, chosen])[:, :, 0], targets[:, chosen]
+
+    (logits, wanted), (unpooled, few) = sample(seen.labels, 2), sample(seen.unpooled, 4)
+    log_probs = label_log_probs(logits)
+    losses = {
+        "labels": 2 * _label_loss(log_probs, wanted),
+        "unpooled": _label_loss(label_log_probs(unpooled), few),
+        "dice": dice_loss(log_probs, wanted),
+        "impurity": 0.5 * impurity_loss(log_probs, wanted),
+        "affinity": affinity_loss(*sample(seen.embedding, 16)),
+        "joints": 0.3 * _joint_loss(seen.joints, views["joints"]),
+        "seated": 0.1 * _probe_loss(seen.seated, views["seated"]),
+        "away": 0.1 * _probe_loss(seen.away, views["away"]),
+    }
+    return {name: share * loss for name, loss in losses.items()}
+
+
+def _label_loss(log_probs: Tensor, targets: Tensor) -> Tensor:
+    return (partial_nll(log_probs, targets) * torch.where(targets & ~int(COSTLY) == 0, COST, 1.0)).mean()
+
+
+def _probe_loss(logits: Tensor, truth: Tensor) -> Tensor:
+    """An unknown truth is free."""
+    return F.binary_cross_entropy_with_logits(logits, truth.clamp(min=0), (truth >= 0).float())
 
 
 def _outputs(heads: Heads, views: Table, pixels: Tensor) -> tuple[Tensor, ...]:

@@ -1,13 +1,13 @@
 """Photos of people with a target for each pixel: from the street set's label maps, or from earlier heads."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from tryon.datasets import poses
-from tryon.datasets.person_labels import BACKGROUND, GARMENTS, TARGETS, street_targets, tags_of
+from tryon.datasets.person_labels import BACKGROUND, GARMENTS, TARGETS, faces_away, street_targets, tags_of
 from tryon.datasets.sources import BODY_25_JOINTS, Sources
 from tryon.datasets.targets import likely, one_of
 from tryon.imaging import Array, Box, largest_region, resize, size_of, without_specks
@@ -27,11 +27,12 @@ class Figure:
     targets: Array  # (H, W): sets of FineLabel
     body: Array  # (25, 3), as in `poses`
     is_seated: bool = False
+    faces_away: float = 0.0  # or 1, or `poses.UNKNOWN`
 
 
 def labelled(sources: Sources, perception: Perception) -> Iterator[Figure]:
     for path, photo, body in _posed(sources.labelled_street(), perception):
-        yield _figure(photo, street_targets(sources.street_classes(path)), body)
+        yield _figure(path, photo, street_targets(sources.street_classes(path)), body)
 
 
 def tagged(sources: Sources, perception: Perception) -> Iterator[Figure]:
@@ -40,26 +41,25 @@ def tagged(sources: Sources, perception: Perception) -> Iterator[Figure]:
         named = np.bitwise_or.reduce([TARGETS.get(tag, BACKGROUND) for tag in sources.street_tags(path)] + [BACKGROUND])
         absent = [label for label in GARMENTS if not named & one_of(label)]
         if len(absent) < len(GARMENTS):
-            yield _figure(photo, likely(_predicted(photo, body, absent, perception)), body)
+            yield _figure(path, photo, likely(_predicted(photo, body, absent, perception)), body)
 
 
 def studio(sources: Sources, perception: Perception, sam: Sam) -> Iterator[Figure]:
     """Everyone in the paired set wears a top and a bottom. They are so alike that half of them are enough."""
-    for path, _ in sources.pairs()[::2]:
+    for path in [path for n, (path, _) in enumerate(sources.pairs()) if n % 2 == 0 or faces_away(path) > 0]:
         photo = read_pixels(path)
         body = sources.body_25(path, size_of(photo))
         body[:, 2] = np.where(body[:, 2] > 0.15, 1, poses.UNKNOWN * (body[:, 2] > 0))
-        if body[[poses.NOSE, poses.NECK], 2].all():
+        if body[poses.NECK, 2] and body[[poses.NOSE, poses.PELVIS][faces_away(path) > 0], 2]:
             probs = _predicted(photo, body, [FineLabel.OUTER, FineLabel.DRESS, FineLabel.LEGWEAR], perception)
-            yield _figure(photo, likely(_snapped(photo, probs, sam)), body)
+            yield _figure(path, photo, likely(_snapped(photo, probs, sam)), body)
 
 
 def varied(sources: Sources, perception: Perception, sam: Sam) -> Iterator[Figure]:
     """People who sit, turn, or stand far off. Their tags say who sits, and who wears a dress."""
     for path, photo, body in _posed(sources.people(), perception):
         absent = [FineLabel.TOP, FineLabel.BOTTOM] if "dress" in tags_of(path) else [FineLabel.DRESS]
-        figure = _figure(photo, likely(_snapped(photo, _predicted(photo, body, absent, perception), sam)), body)
-        yield replace(figure, is_seated="seated" in tags_of(path))
+        yield _figure(path, photo, likely(_snapped(photo, _predicted(photo, body, absent, perception), sam)), body)
 
 
 def _posed(paths: list[Path], perception: Perception) -> Iterator[tuple[Path, Array, Array]]:
@@ -75,11 +75,11 @@ def _posed(paths: list[Path], perception: Perception) -> Iterator[tuple[Path, Ar
             yield path, photo, body
 
 
-def _figure(photo: Array, targets: Array, body: Array) -> Figure:
+def _figure(path: Path, photo: Array, targets: Array, body: Array) -> Figure:
     body = poses.checked(body, targets != BACKGROUND)
     skin, posed = targets & poses.SKIN, poses.skin_labels(body, targets.shape).astype(np.int16)
     skin = np.where((skin == 0) | (skin & posed != 0), skin & posed, skin | posed)  # either, where they disagree
-    return Figure(photo, targets & ~poses.SKIN | skin, body)
+    return Figure(photo, targets & ~poses.SKIN | skin, body, "seated" in tags_of(path), faces_away(path))
 
 
 def _predicted(photo: Array, body: Array, absent: list[FineLabel], perception: Perception) -> Array:

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.random import Generator
 
 from tryon.datasets import poses
-from tryon.datasets.person_labels import BACKGROUND, CLOTH
+from tryon.datasets.person_labels import BACKGROUND, CLOTH, street_targets
 from tryon.datasets.sources import BODY_25_JOINTS, Sources
 from tryon.datasets.targets import ANY, one_of, only, sampled
-from tryon.imaging import Array, Box, Size, blur, grow, mix, resize, size_of
+from tryon.imaging import Array, Box, Size, blur, grow, largest_region, mix, resize, size_of
+from tryon.io.photos import read_pixels
 from tryon.perception.framing import full_length_box, upper_body_box
 from tryon.perception.heads import FULL_LENGTH_SIZE, MIRRORED_JOINTS, PERSON_SIZE, FineLabel
 from tryon.training.perception import scenery
@@ -23,19 +24,21 @@ SIZES = {"close": PERSON_SIZE, "full": FULL_LENGTH_SIZE, "tall": (196, 294), "wi
 
 @dataclass(frozen=True)
 class Props:
-    """Photos from which backdrops and prints are cut."""
+    """Photos from which backdrops, prints and bags are cut."""
 
     products: list[Path]
     street: list[Path]
     home: list[Path]
     trousers: list[Path]
+    labelled: list[Path]  # of `street`
+    sources: Sources
 
     @classmethod
     def of(cls, sources: Sources) -> "Props":
         products = [cloth for _, cloth in sources.pairs()]
         home = [path for path, _ in sources.home()] or products
         trousers = [path for path in home if path.parent.name == "pants"] or home
-        return cls(products, sources.street() or products, home, trousers)
+        return cls(products, sources.street() or products, home, trousers, sources.labelled_street(), sources)
 
 
 def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> View:
@@ -44,6 +47,10 @@ def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> V
     figure = restyled(figure, props, 0.65 if as_in_shop else 0.15, rng)
     if rng.random() < 0.08:
         figure = in_denim(figure, props, rng)
+    if rng.random() < 0.15:
+        figure = trimmed(figure, props, rng)
+    if rng.random() < 0.12:
+        figure = with_bag(figure, props, rng)
     if not as_in_shop and framing != "full" and rng.random() < 0.03:
         figure = _turned(figure, int(rng.integers(1, 4)))
     joints = np.abs(figure.body[BODY_25_JOINTS])
@@ -60,7 +67,7 @@ def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> V
     else:
         figure = _set_in_scene(figure, size, props, rng)
         box = Box(0, 0, *size)
-    return _view(figure, box, size, rng) | {"seated": np.array(figure.is_seated, np.float32)}
+    return _view(figure, box, size, rng)
 
 
 def nobody_view(photo: Array, mask: Array, framing: str, rng: Generator) -> View:
@@ -70,8 +77,8 @@ def nobody_view(photo: Array, mask: Array, framing: str, rng: Generator) -> View
         garment = Box.of(mask)
         box = replace(garment, top=garment.top - round(rng.uniform(0.1, 0.35) * garment.height))
     targets = np.where(mask, CLOTH | BACKGROUND, BACKGROUND)
-    view = _view(Figure(photo, targets, np.zeros((25, 3))), box.fitted(size, rng.uniform(0.9, 1.2)), size, rng)
-    return view | {"seated": np.zeros((), np.float32)}
+    figure = Figure(photo, targets, np.zeros((25, 3)), faces_away=poses.UNKNOWN)
+    return _view(figure, box.fitted(size, rng.uniform(0.9, 1.2)), size, rng)
 
 
 def restyled(figure: Figure, props: Props, new_backdrop: float, rng: Generator) -> Figure:
@@ -109,6 +116,51 @@ def in_denim(figure: Figure, props: Props, rng: Generator) -> Figure:
     swatch = resize(swatch, (Box.of(mask).width // 2 + 8,) * 2) * rng.uniform(0.35, 1.1)
     denim = Box(0, 0, *size_of(mask)).cut(swatch, size_of(mask), cv2.BORDER_REFLECT)
     return replace(figure, photo=scenery.dyed(figure.photo, mask, denim, rng.uniform(0.5, 1)))
+
+
+def trimmed(figure: Figure, props: Props, rng: Generator) -> Figure:
+    """A garment's cuffs and collar, its hem or its sleeves in another cloth, which leaves it one garment."""
+    photo, targets, torso = figure.photo, figure.targets, poses.torso_of(figure.body)
+    garments = np.flatnonzero(np.bincount(targets[only(targets, CLOTH)]) > 1500)
+    if not len(garments):
+        return figure
+    garment = targets == rng.choice(garments)
+    if (choice := rng.random()) < 0.5:
+        trim = grow(only(targets, poses.SKIN), torso * rng.uniform(0.04, 0.14))
+    elif choice < 0.75:
+        hem = len(garment) - garment[::-1].argmax(0)
+        hem = np.maximum(hem, np.median(hem[garment.any(0)]))
+        trim = np.arange(len(garment))[:, None] > hem - torso * rng.uniform(0.05, 0.2)
+    else:
+        trim = (poses.skin_labels(figure.body, targets.shape) & one_of(FineLabel.TORSO, FineLabel.LEG)) == 0
+    if not (trim := trim & garment).any():
+        return figure
+    beside = [photo[mask] for mask in (targets == one_of(FineLabel.HAIR), (targets == BACKGROUND) & grow(trim, 25))]
+    colours = [np.full(3, 235), np.full(3, 25), rng.uniform(0, 240, 3), *(np.median(c, 0) for c in beside if len(c))]
+    colour = _print(garment, props, rng) if rng.random() < 0.3 else colours[rng.integers(len(colours))]
+    return replace(figure, photo=scenery.dyed(photo, trim, colour, rng.uniform(0.4, 0.9)))
+
+
+def with_bag(figure: Figure, props: Props, rng: Generator) -> Figure:
+    """Someone else's bag at a wrist: behind the hands, and in front of the clothes."""
+    carried, paths = one_of(FineLabel.CARRIED), props.labelled
+    wrists = [figure.body[arm[2], :2] for arm in poses.ARMS if figure.body[arm[2], 2] > 0]
+    for n in rng.permutation(len(paths))[: 4 * bool(wrists)]:
+        mask = largest_region(street_targets(props.sources.street_classes(paths[n])) == carried)
+        if mask.sum() < 1000:
+            continue
+        bag, scale = Box.of(mask), poses.torso_of(figure.body) * rng.uniform(0.3, 0.55) / mask.sum() ** 0.5
+        extent = np.multiply(bag.size, scale) + 2
+        wrist = wrists[rng.integers(len(wrists))]
+        place = Box.around(*(wrist + extent * rng.uniform((-0.3, -0.2), (0.3, 0.55))), *extent)
+        in_photo, in_box = place.overlap(size_of(figure.photo))
+        pixels, alpha = figure.photo.copy(), np.zeros(figure.targets.shape, np.float32)
+        pixels[in_photo] = bag.cut(read_pixels(paths[n]), place.size)[in_box]
+        alpha[in_photo] = bag.cut(mask.astype(np.float32), place.size)[in_box]
+        alpha[only(figure.targets, poses.SKIN) & (figure.targets & one_of(FineLabel.HAND) != 0)] = 0
+        photo = mix(figure.photo.astype(np.float32), pixels, blur(alpha, 0.6)).astype(np.uint8)
+        return replace(figure, photo=photo, targets=np.where(alpha > 0.5, carried, figure.targets))
+    return figure
 
 
 def shop_window(figure: Figure, rng: Generator) -> Box:
@@ -178,4 +230,5 @@ def _view(figure: Figure, box: Box, size: Size, rng: Generator) -> View:
     joints = np.column_stack([box.locate(joints[:, :2]), joints[:, 2]])
     if rng.random() < 0.5:
         pixels, targets, joints = pixels[:, ::-1], targets[:, ::-1].copy(), joints[MIRRORED_JOINTS] * (-1, 1, 1)
-    return {"pixels": pixels, "joints": joints.astype(np.float32), **sampled(targets, rng)}
+    pose = {"seated": np.array(figure.is_seated, np.float32), "away": np.array(figure.faces_away, np.float32)}
+    return {"pixels": pixels, "joints": joints.astype(np.float32), **pose, **sampled(targets, rng)}
