@@ -90,8 +90,7 @@ def test_nobody_who_faces_the_camera_is_seen_from_behind(model, examples):
 
 
 def test_a_look_reports_the_probe_for_backs(model, woman, close, monkeypatch):
-    probe = model.perception.heads.person.away[1]
-    monkeypatch.setattr(probe, "bias", torch.nn.Parameter(probe.bias + 100, requires_grad=False))
+    monkeypatch.setattr(model.perception.heads.person.away, "forward", lambda _: torch.ones(1, 1))
     assert model.perception.look(woman, close.box).faces_away
 
 
