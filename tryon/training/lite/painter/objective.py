@@ -38,10 +38,7 @@ class PainterObjective(Objective):
             {name: x[n].numpy() for name, x in table.items()} for table in scenes for n in range(tables.length(table))
         ]
         held = np.array([scene["held_out"] for scene in self.scenes])
-        limbs = np.array(
-            [(scene["labels"][::4, ::4] - np.int16(FineLabel.HAND)).clip(0).mean() for scene in self.scenes]
-        )
-        # Bare arms are drawn more often, and bare legs more still.
+        limbs = np.array([_bareness(scene["labels"][::COARSE, ::COARSE]) for scene in self.scenes])
         self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.1)) * (side + 1e-9) for side in (~held, held))
 
     def batch(self, size: int) -> Table:
@@ -89,6 +86,11 @@ class PainterObjective(Objective):
             fitting += whole
             painting += crops
         return tables.stacked(fitting[:size]) | tables.stacked(painting[:size])  # type: ignore[arg-type]
+
+
+def _bareness(labels: np.ndarray) -> float:
+    """Photos with bare arms are drawn more often, and those with bare legs more still."""
+    return float((labels == FineLabel.ARM).mean() + 2 * (labels == FineLabel.LEG).mean())
 
 
 def _plain_cloth(batch: Table) -> Tensor:
