@@ -6,7 +6,7 @@ import torch
 from PIL import Image, ImageDraw
 
 from tryon.backbones.lite.guides import Layer
-from tryon.backbones.lite.model import Wearer
+from tryon.backbones.lite.scene import prepare_scene
 from tryon.backbones.lite.texture import detail_of, mirrored_along_rows
 from tryon.compute.layers import grid, remap
 from tryon.perception.body import Body
@@ -75,7 +75,7 @@ def test_level_lines_run_on_behind_the_person():
 
 @pytest.fixture
 def drawn(woman):
-    scene, rng = woman.state(Wearer).scene, np.random.default_rng(0)
+    scene, rng = prepare_scene(woman.pixels, [woman.subject]), np.random.default_rng(0)
     assert (scene.labels == FineLabel.OUTER).any()
     return [examples_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), 2, rng) for _ in range(6)]
 

@@ -29,8 +29,7 @@ def dyed(path: Path, category: str, perception: Perception, longer: float = 1.0,
     y, x = np.indices((SIDE + 2 * MARGIN,) * 2, np.float32) - MARGIN
     middle = (top + bottom) / 2
     y = np.where(y > middle, middle + (y - middle) / (2 * longer - 1), y)
-    x = SIDE / 2 + (x - SIDE / 2) / np.interp(y, [middle, bottom], [1, wider])
-    at = np.dstack([x, y]).astype(np.float32)
+    at = np.dstack([SIDE / 2 + (x - SIDE / 2) / np.interp(y, [middle, bottom], [1, wider]), y]).astype(np.float32)
     return Image.fromarray(cv2.remap(picture, at, None, cv2.INTER_LINEAR, borderValue=(255, 255, 255)))
 
 

@@ -67,7 +67,7 @@ class Garment:
 def drape(garment: Garment, body: Body, points: Array, hem: float | None = None) -> Array:
     """(h, w, 2) points give (layout.DRAPE, h, w). `hem` sets another length, for a garment without legs."""
     pattern, (across, along) = garment.pattern, body.on_trunk(points)
-    levels = LEVELS  # of the garment, at each of the body's
+    levels: Array = LEVELS  # of the garment, at each of the body's
     if not pattern.has_legs:
         start, hem = min(WAIST if hem or garment.category == "lower" else 0, pattern.hem - 0.1), hem or garment.hem
         levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])

@@ -39,6 +39,7 @@ from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
 PREVIEW_WIDTH = 160
+HIPS = 1.4  # along the trunk: a top that ends above this lies within the close look
 FOLLOWED = 0.04  # the least share of the garment that a prompt covers or uncovers
 
 
@@ -48,24 +49,24 @@ class Wearer:
     def __init__(self, person: Person) -> None:
         assert person.subject
         self.photo, self.upper_body, self.perception = person.pixels, person.subject, person.perception
-        self.undressings: dict[str, Undressing] = {}
+        self.scenes: dict[bool, Scene] = {}
 
     @cached_property
     def full_length(self) -> Subject:
         return self.perception.full_length(self.photo, self.upper_body)
 
-    @cached_property
-    def scene(self) -> Scene:
-        rest = [self.full_length] if shows_more(self.photo, self.upper_body) else []
-        return prepare_scene(self.photo, [self.upper_body, *rest])
-
     def subject(self, category: str) -> Subject:
         return self.upper_body if category == "upper" else self.full_length
 
-    def undressing(self, category: str) -> Undressing:
-        if category not in self.undressings:
-            self.undressings[category] = undress(self.scene, category)
-        return self.undressings[category]
+    def undressed(self, garment: Garment) -> tuple[Scene, Undressing]:
+        """The legs are looked at only if the new garment or the old one reaches them."""
+        has_coat = (self.upper_body.probs[-8:, :, Label.UPPER] > 0.3).any()
+        whole = shows_more(self.photo, self.upper_body) and bool(
+            garment.category != "upper" or garment.hem > HIPS or has_coat
+        )
+        if whole not in self.scenes:
+            self.scenes[whole] = prepare_scene(self.photo, [self.upper_body, *([self.full_length] if whole else [])])
+        return self.scenes[whole], undress(self.scenes[whole], garment.category)
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,8 @@ class Lite:
         given = encoded.materials
         assert given
         garment, cutout = given.garment, given.cutout
-        undressing, texture = together(lambda: given.wearer.undressing(garment.category), given.texture)
-        scene, colour = given.wearer.scene, np.median(cutout.pixels[cutout.alpha >= 0.5 * cutout.alpha.max()], 0)
+        (scene, undressing), texture = together(partial(given.wearer.undressed, garment), given.texture)
+        colour = np.median(cutout.pixels[cutout.alpha >= 0.5 * cutout.alpha.max()], 0)
         dressing = on_scene(latents.to("cpu", torch.float32), given.subject.box, scene, garment, self.network.draped)
         with precision(self.device, self.dtype):
             layers = paint(self.painter, scene, undressing, garment, dressing, colour)

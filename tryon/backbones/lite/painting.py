@@ -67,7 +67,7 @@ def paint(
     on_limbs = scene.body.on_legs(points) if has_legs else scene.body.on_arms(points)
     bare = guides.bare_limbs(on_limbs, [_cuff(*both) for both in zip(on_limbs, limbs, strict=True)])
     covered = (labels == (FineLabel.LEG if has_legs else FineLabel.ARM)) & (resize(bare, size_of(labels)) < 0)
-    covered &= grow(limbs.any(0), BESIDE)
+    covered &= grow(limbs[0] | limbs[1], BESIDE)
     hole, erased, front = _hole(labels, undressing, cloth, covered)
 
     if garment.category == "lower":  # the arms stay as they are
@@ -83,7 +83,7 @@ def paint(
     # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it; and skin stays skin.
     in_front = np.where(on_limbs[0].gap < on_limbs[1].gap, *(cells.limbs[0].numpy() > 0))
     crossing = resize(bare * in_front, size_of(labels)) > 0.3
-    logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs.any(0), 2))[cut]
+    logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
     logits[Layer.SKIN] += (
         8 * (among(labels, LABELS[Layer.SKIN]) & ~covered & (undressing.forearms | ~grow(cloth, 1)))[cut]
     )

@@ -72,7 +72,7 @@ def _behind(scene: Scene, layers: Layers, size: Size) -> Array:
     matte = window.cut(scene.probs[groups].sum(0), size) * resize(blur(grow(front, 1.5), 0.5), size)
     # A half-covered pixel holds some of the old clothes' colour, so only sure pixels stay in front.
     behind = (1.6 - 1.9 * blur(matte, 0.25 * size[0] / layers.window.width)).clip(0, 1)
-    return behind * (resize(np.float32(shrink(labels == FineLabel.FACE, 1)), size) == 0)
+    return behind * (resize(shrink(labels == FineLabel.FACE, 1).astype(np.float32), size) == 0)
 
 
 def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: float) -> Array:

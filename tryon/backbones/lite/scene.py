@@ -35,7 +35,7 @@ def shows_more(photo: Array, subject: Subject) -> bool:
 
 
 def prepare_scene(photo: Array, looks: list[Subject]) -> Scene:
-    """`looks` are the close one, and one at full length if the photo shows more."""
+    """`looks` are the close one, and one at full length if that is needed."""
     joints = looks[-1].joints
     torso, box = torso_length(joints), _box(looks, size_of(photo))
 
@@ -59,7 +59,7 @@ def _box(looks: list[Subject], photo: Size) -> Box:
     left = max(0, min(round(middle - reach), *(look.box.left for look in looks)))
     right = min(photo[0], max(round(middle + reach), *(look.box.left + look.box.width for look in looks)))
     top, last = max(0, looks[0].box.top), looks[-1].box
-    bottom = min(photo[1], last.top + last.height) if len(looks) > 1 else photo[1]
+    bottom = min(photo[1], last.top + round(last.height * (1 if len(looks) > 1 else 1.05)))
     return Box(left, top, right - left, bottom - top)
 
 

@@ -77,7 +77,7 @@ def read(folder: Path) -> tuple[list[Part], Table]:
     half["in_studio"] = torch.arange(tables.length(half)) < count
     half["bulky"] = ~half["in_studio"] & ((half["labels"] == Label.SKIN).float().mean((1, 2)) < BARE)
     sound = pairs["misfit"] <= pairs["misfit"].quantile(1 - WORST_FITS, interpolation="higher")
-    true = {name: pairs[name] for name in ("map", "drape", "tucked", "category") if name in pairs}
+    true: Table = {name: pairs[name] for name in ("map", "drape", "tucked", "category") if name in pairs}
     true |= {"person": torch.arange(count), "garment": torch.arange(count), "told": torch.zeros_like(sound)}
     true["style"] = torch.where(pairs["tucked"], Style.TUCKED, Style.LOOSE)
 

@@ -28,5 +28,5 @@ def with_drape(old: DressingNetwork) -> DressingNetwork:
     for name, tensor in new.state_dict().items():
         if name in known and known[name].shape == tensor.shape:
             tensor.copy_(known[name])
-    new.coarse.bias[COORDINATES.stop :] = 1  # type: ignore[index]
+    new.get_parameter("coarse.bias")[COORDINATES.stop :] = 1
     return new
