@@ -22,6 +22,7 @@ RIM = 3.5  # working pixels round the old clothes, which hold some of their colo
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
+FITTINGS = 2  # each moves the cloth only as far as the network is sure
 WRIST = 1.1  # along the arm
 BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
 
@@ -59,7 +60,9 @@ def paint(
     """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
     labels, size = scene.labels, coarse_size(scene.labels)
     pieces, bones = torch.from_numpy(garment.pieces.alphas).permute(2, 0, 1)[None], guides.bone_maps(scene.body, size)
-    cells = _fitted(painter, scene, undressing, dressing, pieces, bones)
+    cells = dressing
+    for _ in range(FITTINGS):
+        cells = _fitted(painter, scene, undressing, cells, pieces, bones)
     dressing = Dressing(*(scaled(field, labels.shape) for field in cells))
     alphas = dressing.alphas(pieces)
     cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
@@ -81,7 +84,9 @@ def paint(
     logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
 
     # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it; and skin stays skin.
-    in_front = np.where(on_limbs[0].gap < on_limbs[1].gap, *(cells.limbs[0].numpy() > 0))
+    in_front = np.where(
+        on_limbs[0].gap < on_limbs[1].gap, *((cells.limbs[0].numpy() > 0) & ~np.reshape(undressing.behind, (2, 1, 1)))
+    )
     crossing = resize(bare * in_front, size_of(labels)) > 0.3
     logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
     logits[Layer.SKIN] += (

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.guides import COARSE
-from tryon.imaging import Array, Box, Size, grow, largest_region, pixel_centres, resize, size_of
+from tryon.imaging import Array, Box, Size, grow, pixel_centres, resize, size_of, touching
 from tryon.perception import Subject
 from tryon.perception.body import Body
 from tryon.perception.framing import torso_length
@@ -48,8 +48,10 @@ def prepare_scene(photo: Array, looks: list[Subject]) -> Scene:
     coarse = np.argmax([resize(label, size) for label in probs], 0)
     likeliest = [np.array(group, np.uint8)[fine_probs[..., group].argmax(-1)] for group in FINE_LABELS.values()]
     labels = np.choose(coarse, [resize(label, size, nearest=True) for label in likeliest])
-    labels[~largest_region(grow(coarse != Label.BACKGROUND, 2))] = FineLabel.BACKGROUND  # passers-by stay as they are
-    return Scene(photo, box, box.cut(photo, size), labels, probs, Body.of(joints).within(box, size))
+    body, spine = Body.of(joints).within(box, size), np.zeros(labels.shape, np.uint8)
+    cv2.polylines(spine, [body.joints[[Joint.NOSE, Joint.NECK, Joint.PELVIS]].round().astype(np.int32)], False, (1,), 9)
+    labels[~touching(grow(coarse != Label.BACKGROUND, 2), spine > 0)] = FineLabel.BACKGROUND  # others stay as they are
+    return Scene(photo, box, box.cut(photo, size), labels, probs, body)
 
 
 def _box(looks: list[Subject], photo: Size) -> Box:

@@ -93,7 +93,10 @@ def drawn_rows(people: Table, garments: list[Garment], first: int, category: str
             in_window = np.column_stack([(joints[:, :2].numpy() + 1) / 2 * window.size, joints[:, 2]])
             drape = torch.from_numpy(drape_in(window, garment, in_window))
             worn = torch.from_numpy(drape_in(window, garment, in_window, hem)) if hem and not has_legs else drape
-            ends = [WHOLE, *[hem - PELVIS if hem and has_legs and style != Style.LONG else WHOLE] * 2]
+            ends = [
+                hem + 2 * EDGE if hem and not has_legs else WHOLE,
+                *[hem - PELVIS if hem and has_legs and style != Style.LONG else WHOLE] * 2,
+            ]
             if category == "upper":
                 inside = is_bodysuit(torch.from_numpy(garment.pieces.alphas[..., 0] > 0.5))
                 ends = _ends(style if told else Style.PLAIN, _waistband(people["labels"][n], drape), inside)
