@@ -110,6 +110,14 @@ def test_of_two_people_the_larger_is_dressed(model, person, woman, examples):
     assert not moved[:, :286].any()
 
 
+def test_a_neighbour_keeps_their_clothes(model, person, woman, examples):
+    photo = Image.fromarray(np.hstack([read_pixels(woman)[:, :425], read_pixels(person)[:, 110:]]))
+    moved = changed(model(photo, examples / "garments" / "floral-dress.jpg", seed=0), photo)
+    hers, his = moved[300:900, 220:350].mean(), moved[300:900, 540:670].mean()
+    assert min(hers, his) == 0
+    assert max(hers, his) > 0.7
+
+
 def test_weights_serve_only_the_categories_that_they_were_trained_on(model, woman, examples, tmp_path):
     model.backbone.network.save(tmp_path / "tops.safetensors", ["upper"])
     with pytest.raises(TryOnError, match="only tops, not dresses"):

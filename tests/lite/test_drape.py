@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tryon.backbones.lite.drape import Garment, drape
+from tryon.backbones.lite.fitting import letting_out
 from tryon.backbones.lite.layout import warped_pieces
 from tryon.imaging import Box, pixel_centres
 from tryon.perception import Cutout
@@ -57,8 +58,10 @@ def dress(length=150, flare=0):
 
 def worn(garment, body=None, hem=None):
     """A mask for each piece."""
-    pieces = torch.from_numpy(garment.pieces.alphas).permute(2, 0, 1)[None]
-    return warped_pieces(pieces, torch.from_numpy(drape(garment, body or figure(), POINTS, hem))[None])[0].numpy() > 0.5
+    return (
+        warped_pieces(garment.alphas, torch.from_numpy(drape(garment, body or figure(), POINTS, hem))[None])[0].numpy()
+        > 0.5
+    )
 
 
 def length_of(mask):
@@ -121,6 +124,16 @@ def test_only_what_is_near_a_limb_lies_on_its_middle(bent):
     across, along, gap = on_limb(joints, ARM_BONES, pixel_centres((80, 80), 0.03) - np.float32([1.2, 0.6]))
     beside = (along > 0.1) & (along < 0.9) & (gap > 0.1) & (gap < 0.3)
     assert np.abs(across[beside]).min() > 0.05
+
+
+@given(st.integers(0, 4), st.integers(0, 4))
+def test_a_narrow_top_is_let_out_over_the_hips_and_not_at_the_chest(left, right):
+    cloth, hips = np.zeros((2, 80, 60), bool)
+    cloth[10:55, 20:40], hips[40:, 20 - left : 40 + right] = True, True
+    flow = letting_out(cloth, hips)
+    worn = np.take_along_axis(cloth, (np.arange(60) + flow[..., 0]).round().astype(int).clip(0, 59), 1)
+    assert (worn[42:55] == hips[42:55]).all()
+    assert (worn[:20] == cloth[:20]).all()
 
 
 def test_a_bodysuit_is_told_from_a_shirt():

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from tryon.backbones.lite.layout import COLUMNS, ROWS
 from tryon.backbones.lite.pattern import LIMB_LEVELS, SHOULDER_LINE, WAIST, Limb, Pattern, measure, measure_limb
@@ -57,6 +59,11 @@ class Garment:
             sides,
             category,
         )
+
+    @property
+    def alphas(self) -> Tensor:
+        """(1, 3, SIDE, SIDE)"""
+        return torch.from_numpy(self.pieces.alphas).permute(2, 0, 1)[None]
 
     @property
     def hem(self) -> float:

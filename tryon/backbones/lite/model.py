@@ -13,12 +13,13 @@ from tryon.backbones.lite import CARD, layout
 from tryon.backbones.lite.adapter import attach, read_adapter
 from tryon.backbones.lite.cloth import continued_cloth
 from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.fitting import on_scene
 from tryon.backbones.lite.inputs import cutout_inputs, drape_inputs, person_inputs
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.limits import accepted
 from tryon.backbones.lite.network import SHIFT, Conditions, DressingNetwork
 from tryon.backbones.lite.painter import Painter
-from tryon.backbones.lite.painting import on_scene, paint
+from tryon.backbones.lite.painting import paint
 from tryon.backbones.lite.render import KEPT, render
 from tryon.backbones.lite.scene import Scene, prepare_scene, shows_more
 from tryon.backbones.lite.sketch import sketch

@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite.guides import COARSE_GUIDES, FILLS, FINE_GUIDES, FITTING_GUIDES, LABELS, Layer
 from tryon.compute.layers import Residual, scaled, zeroed
+from tryon.imaging import Array
 from tryon.io import checkpoints
 
 WEIGHTS = checkpoints.SHIPPED / "painter.safetensors"
@@ -70,6 +71,9 @@ class Painter(nn.Module):
 
     def save(self, path: Path) -> None:
         checkpoints.save_weights(path, "painter", self)
+
+    def batch_of(self, guides: Array) -> Tensor:
+        return torch.from_numpy(guides).float()[None].to(self.detail.weight.device)
 
     def fit(self, guides: Tensor) -> Tensor:
         """(B, h, w, FITTING_GUIDES) give (B, 2, h, w): the step, in cells, to where each cell's cloth lies now."""

@@ -1,28 +1,25 @@
-"""From a dressing map to the painter's layers, at the scene's working size."""
+"""From the cloth's place to the painter's layers, at the scene's working size."""
 
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.drape import Garment, drape
+from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.fitting import fitted
 from tryon.backbones.lite.guides import COARSE, LABELS, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
-from tryon.backbones.lite.undressing import Undressing
-from tryon.compute.layers import grid, remap, scaled
-from tryon.imaging import Array, Box, distance_to, grow, pixel_centres, resize, shrink, size_of, spread
+from tryon.backbones.lite.undressing import RIM, Undressing
+from tryon.compute.layers import scaled
+from tryon.imaging import Array, Box, distance_to, grow, pixel_centres, resize, shrink, size_of, spread, without_specks
 from tryon.perception.body import OnLimb
 from tryon.perception.heads import FineLabel
 
-RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
-REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
-FITTINGS = 2  # each moves the cloth only as far as the network is sure
+STRAP = 16  # the fewest working pixels of one, which is all edge
 WRIST = 1.1  # along the arm
 BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
 
@@ -42,29 +39,14 @@ class Layers:
     front: Array  # what stays in front of the new garment
 
 
-def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: bool) -> Dressing:
-    """A map over `box`, on the scene's coarse cells. The drape goes on past the map's edges, as a long coat does."""
-    points = pixel_centres(coarse_size(scene.labels), COARSE)
-    at = box.locate(points * np.divide(scene.box.size, size_of(scene.labels)) + (scene.box.left, scene.box.top))
-    hung = torch.from_numpy(drape(garment, scene.body, points))[None] if draped else None
-    dressing = Dressing.of(remap(latents, torch.from_numpy(at)[None]), hung)
-    limbs = scene.body.on_legs(points) if garment.pattern.has_legs else scene.body.on_arms(points)
-    reach = [np.full(at.shape[:2], 9), *((REACH + 0.1 * limb.along.clip(0, 1) - limb.gap) / 0.06 for limb in limbs)]
-    reach = np.array(reach, np.float32) - 99 * (np.abs(at).max(-1) > 1) * (not draped)
-    return dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
-
-
 def paint(
     painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array
 ) -> Layers:
     """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
     labels, size = scene.labels, coarse_size(scene.labels)
-    pieces, bones = torch.from_numpy(garment.pieces.alphas).permute(2, 0, 1)[None], guides.bone_maps(scene.body, size)
-    cells = dressing
-    for _ in range(FITTINGS):
-        cells = _fitted(painter, scene, undressing, cells, pieces, bones)
+    cells = fitted(painter, scene, undressing, garment, dressing)
     dressing = Dressing(*(scaled(field, labels.shape) for field in cells))
-    alphas = dressing.alphas(pieces)
+    alphas = dressing.alphas(garment.alphas)
     cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
     points, has_legs = pixel_centres(size, COARSE), garment.pattern.has_legs
     on_limbs = scene.body.on_legs(points) if has_legs else scene.body.on_arms(points)
@@ -75,12 +57,12 @@ def paint(
 
     if garment.category == "lower":  # the arms stay as they are
         bare = guides.bare_limbs(scene.body.on_arms(points), [WRIST, WRIST])
-    small = guides.coarse_guides(scene.pixels, labels, hole, bones, bare, colour)
+    small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, bare, colour)
     window = _window(hole)
     cut = window.overlap(size_of(labels))[0]
     fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (cloth & hole)[cut])
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
-    painting = painter(_tensor(padded(fine, MULTIPLE), painter), _tensor(padded(small, MULTIPLE // COARSE), painter))
+    painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
 
     # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it; and skin stays skin.
@@ -88,10 +70,10 @@ def paint(
         on_limbs[0].gap < on_limbs[1].gap, *((cells.limbs[0].numpy() > 0) & ~np.reshape(undressing.behind, (2, 1, 1)))
     )
     crossing = resize(bare * in_front, size_of(labels)) > 0.3
-    logits[Layer.CLOTH] += 10 * (shrink(cloth, 3) & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
-    logits[Layer.SKIN] += (
-        8 * (among(labels, LABELS[Layer.SKIN]) & ~covered & (undressing.forearms | ~grow(cloth, 1)))[cut]
-    )
+    within = shrink(cloth, 3) | without_specks(cloth & ~grow(shrink(cloth, 2.5), 4), STRAP)
+    logits[Layer.CLOTH] += 10 * (within & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
+    skin = grow(shrink(among(labels, LABELS[Layer.SKIN]), 2), 2)
+    logits[Layer.SKIN] += 8 * (skin & ~covered & (undressing.forearms | ~grow(cloth, 1)))[cut]
     shares = spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy()[cut], cloth[cut])
     return Layers(
         window,
@@ -113,21 +95,6 @@ def _hole(labels: Array, undressing: Undressing, cloth: Array, covered: Array) -
     return erased | (blend > 0) | (grow(cloth, RIM) & free), np.maximum(erased, blend), front
 
 
-def _fitted(
-    painter: Painter, scene: Scene, undressing: Undressing, dressing: Dressing, pieces: Tensor, bones: Array
-) -> Dressing:
-    """All the pieces, moved together onto this person's outline."""
-    labels, (rows, columns) = scene.labels, bones.shape[:2]
-    finer = Dressing(*(scaled(field, (2 * rows, 2 * columns)) for field in dressing))
-    cloth = scaled(finer.alphas(pieces).amax(1, keepdim=True), (rows, columns))[0, 0].numpy()
-    kept = np.where(grow(undressing.old, RIM) & ~undressing.front, np.uint8(FineLabel.BACKGROUND), labels)
-    figure, bulky = coarse(labels != FineLabel.BACKGROUND), coarse(undressing.old & (labels == FineLabel.OUTER))
-    given = padded(guides.fitting_guides(cloth, figure, bulky, kept, bones), MULTIPLE // 2)
-    flow = painter.fit(_tensor(given, painter))[..., :rows, :columns].cpu().permute(0, 2, 3, 1)
-    at = grid(rows, columns) + flow * flow.new_tensor([2 / columns, 2 / rows])
-    return Dressing(*(remap(field, at) for field in dressing))
-
-
 def _exposure(scene: Scene, colour: Array) -> float:
     """A log gain. A product photo's white is blown out, and would glow in a photo that has nothing as light."""
     white = np.clip(0.96 * np.quantile(scene.pixels[::COARSE, ::COARSE].max(-1), 0.995), *WHITE)
@@ -144,7 +111,3 @@ def _window(hole: Array) -> Box:
     left, top = max(0, found.left - 6), max(0, found.top - 6)
     right, bottom = min(width, found.left + found.width + 6), min(height, found.top + found.height + 6)
     return Box(*(COARSE * n for n in (left, top, right - left, bottom - top)))
-
-
-def _tensor(picture: Array, painter: Painter) -> Tensor:
-    return torch.from_numpy(picture.astype(np.float32, copy=False))[None].to(painter.detail.weight.device)

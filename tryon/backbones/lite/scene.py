@@ -1,11 +1,12 @@
 """The person photo at the painter's scale, with its labels."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.guides import COARSE
+from tryon.backbones.lite.guides import COARSE, bone_maps, coarse_size
 from tryon.imaging import Array, Box, Size, grow, pixel_centres, resize, size_of, touching
 from tryon.perception import Subject
 from tryon.perception.body import Body
@@ -27,6 +28,10 @@ class Scene:
     labels: Array  # values of FineLabel, at the working size
     probs: Array  # (len(Label), H, W), at a size of their own that may be finer
     body: Body  # in working pixels
+
+    @cached_property
+    def bones(self) -> Array:
+        return bone_maps(self.body, coarse_size(self.labels))
 
 
 def shows_more(photo: Array, subject: Subject) -> bool:

@@ -13,6 +13,7 @@ from tryon.perception.heads import WORN, FineLabel, Joint
 
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
+RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 DOUBT = 0.03
 SPECK = 60  # working pixels
 

@@ -12,14 +12,8 @@ from tryon.training.lite import data
 from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.stand_ins import StandIns
 
-MIXTURE = {
-    "pairs": 0.38,
-    "altered": 0.2,
-    "tops": 0.05,
-    "drawn-tops": 0.17,
-    "bottoms": 0.12,
-    "dresses": 0.13,
-}  # of a batch
+# Shares of a batch.
+MIXTURE = {"pairs": 0.32, "altered": 0.16, "tops": 0.05, "drawn-tops": 0.15, "bottoms": 0.15, "dresses": 0.22}
 REVIEWED = 24  # of each part
 
 
