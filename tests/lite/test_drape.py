@@ -90,6 +90,13 @@ def test_the_inside_is_not_worn():
     assert at(body, (80, 50))
 
 
+def test_straps_are_worn_even_if_they_are_taken_for_the_inside():
+    vest = garment(
+        Kind.TOP, ((OUT < 45) & (Y > 60) & (Y < 190)) | ((np.abs(OUT - 32) < 3) & (Y > 15) & (Y < 61)), inside=Y < 55
+    )
+    assert worn(vest)[0][33].sum() >= 2
+
+
 @given(st.floats(0.1, 1.5), st.floats(-2, 2))
 def test_a_sleeve_follows_its_arm(raised, bent):
     elbow = np.array([0.315, 0]) + 0.56 * np.array([np.sin(raised), np.cos(raised)])

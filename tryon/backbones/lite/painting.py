@@ -14,7 +14,7 @@ from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
 from tryon.compute.layers import scaled
 from tryon.imaging import Array, Box, distance_to, grow, pixel_centres, resize, shrink, size_of, spread, without_specks
-from tryon.perception.body import OnLimb
+from tryon.perception.body import OnLimb, nearer
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
@@ -69,7 +69,7 @@ def paint(
     in_front = np.where(
         on_limbs[0].gap < on_limbs[1].gap, *((cells.limbs[0].numpy() > 0) & ~np.reshape(undressing.behind, (2, 1, 1)))
     )
-    crossing = resize(bare * in_front, size_of(labels)) > 0.3
+    crossing = resize(bare * in_front * (nearer(on_limbs).along > 0.3), size_of(labels)) > 0.3
     within = shrink(cloth, 3) | without_specks(cloth & ~grow(shrink(cloth, 2.5), 4), STRAP)
     logits[Layer.CLOTH] += 10 * (within & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
     skin = grow(shrink(among(labels, LABELS[Layer.SKIN]), 2), 2)
