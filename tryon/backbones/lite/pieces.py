@@ -31,14 +31,17 @@ class Pieces:
 
 
 def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
-    alpha = blur(np.maximum(cutout.alpha, _hidden(cutout)), 0.6)
+    wearer = _wearer(cutout, category)
+    alpha = blur(np.maximum(cutout.alpha, _hidden(cutout, wearer)), 0.6)
+    alpha = np.pad(alpha[1:-1, 1:-1], 1)  # what is read past the window repeats its border
     whole = alpha > 0.5
     probs = blur(spread(cutout.part_probs, shrink(cutout.alpha > 0.5, 1)), 1.5)
     broad = cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, STRAP), np.uint8)) > 0
     inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1) * grow(broad, 2)  # a strap's front and back are one
     parts = np.where(inside > 0.5, Part.INSIDE, probs[..., : Part.INSIDE].argmax(-1))
-    wearer = _wearer(cutout, category)
-    left, right = (_limb(whole & (parts == Part.LEFT_LIMB + side), side, cutout, category, wearer) for side in (0, 1))
+    left, right = (
+        _limb(whole & (parts == Part.LEFT_LIMB + side), whole, side, cutout, category, wearer) for side in (0, 1)
+    )
     if category == "lower" and left.any() and right.any():  # both legs start at the hips, wherever they part
         rows = np.flatnonzero(whole.any(1))
         below = whole & (np.arange(SIDE)[:, None] > rows[0] + 0.45 * whole[rows[: len(rows) // 8 + 1]].sum(1).max())
@@ -55,14 +58,16 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     )
 
 
-def _limb(found: Array, side: int, cutout: Cutout, category: str, wearer: Body | None) -> Array:
-    """Empty if the garment has none. A worn sleeve lies round its arm, and covers the upper arm."""
+def _limb(found: Array, whole: Array, side: int, cutout: Cutout, category: str, wearer: Body | None) -> Array:
+    """Empty if the garment has none. A worn sleeve lies round its arm, and ends where that shows."""
     cloth = cutout.alpha > 0.5
     is_real = cutout.kind != Kind.SKIRT and (category == "lower") == (cutout.kind == Kind.LEGGED)
     if wearer and category != "lower":
         arm = wearer.on_arms(pixel_centres((SIDE, SIDE)))[side]
-        is_real &= bool(cloth[(arm.gap < 0.03) & (np.abs(arm.along - 0.15) < 0.05)].any())
+        uncovered = arm.along[(arm.gap < 0.025) & (arm.along > 0.05) & ~grow(whole, 1)]
+        cuff = np.quantile(uncovered, 0.03) if len(uncovered) else np.inf
         found = (found & (arm.gap < 0.16)) | (cloth & (arm.gap < 0.07) & (arm.along > 0.1) & grow(found, 8))
+        found &= (arm.along < cuff + 0.1) & (cuff > 0.13)
     limb = largest_region(found)
     return limb & (is_real and limb.sum() > SMALLEST * cloth.sum())
 
@@ -83,7 +88,7 @@ def _wearer(cutout: Cutout, category: str) -> Body | None:
     return body if body.torso > SHOULDERS * SIDE / 4 else None
 
 
-def _hidden(cutout: Cutout) -> Array:
+def _hidden(cutout: Cutout, body: Body | None) -> Array:
     """Where the garment goes on behind its wearer's hair, hands and arms."""
     if not (wearer := cutout.wearer):
         return np.zeros((SIDE, SIDE), bool)
@@ -95,4 +100,9 @@ def _hidden(cutout: Cutout) -> Array:
     enclosed = shrink(np.pad(gap < 14, 14), 14)[14:-14, 14:-14]
     behind = grow(over, 2) & (gap < distance_to(~grow(over, 2) & ~cloth))
     hull = cv2.fillConvexPoly(np.zeros_like(labels), cv2.convexHull(np.argwhere(cloth)[:, ::-1]), (1,)) > 0
+    if body:  # what hair hides on one side may show on the other
+        x, y = np.moveaxis(pixel_centres((SIDE, SIDE)) - 0.5, -1, 0)
+        opposite = x - 2 * body.torso * body.on_trunk(pixel_centres((SIDE, SIDE)))[0]
+        mirrored = cv2.remap(cloth.view(np.uint8), opposite.astype(np.float32), y.copy(), cv2.INTER_NEAREST) > 0
+        enclosed |= mirrored & grow(labels == FineLabel.HAIR, 3)
     return (behind & hull) | (enclosed & grow(over | (labels == FineLabel.ARM), 3))

@@ -7,7 +7,7 @@ import numpy as np
 from tryon.backbones.lite.guides import CLOTHES, COARSE, among, coarse_size
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, distance_to, pixel_centres, resize, size_of, touching, without_specks
+from tryon.imaging import Array, distance_to, large_regions, pixel_centres, resize, size_of, touching, without_specks
 from tryon.perception.body import nearer
 from tryon.perception.heads import WORN, FineLabel, Joint
 
@@ -41,7 +41,8 @@ def undress(scene: Scene, category: str) -> Undressing:
     old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
     # A scrap that is left shows more than background that is painted again, so less than even odds are enough.
     doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.probs[WORN[category]].sum(0), size_of(labels)) > DOUBT)
-    old = touching(old | doubtful, old & ((np.abs(across) < 0.5) | (gap < 0.15)))  # not a neighbour's clothes
+    own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
+    old = touching(old | doubtful, old & own)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
     front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
     front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)
