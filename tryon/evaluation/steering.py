@@ -7,10 +7,12 @@ import numpy as np
 
 from tryon.compute import processes
 from tryon.datasets.sources import Sources
+from tryon.errors import TryOnError
 from tryon.evaluation.dyeing import dyed, worn_dye
 from tryon.evaluation.measures import Seen
+from tryon.imaging import pixel_centres, size_of
 from tryon.io.sheets import save_sheets
-from tryon.perception.body import Body
+from tryon.perception.body import Body, nearer
 from tryon.pipeline import TryOn
 
 LOOSE_AND_TUCKED = (
@@ -65,15 +67,23 @@ def followed(model: TryOn, sources: Sources, limit: int | None = None) -> dict[s
 
 def _checks(model: TryOn, category: str, case: tuple[Path, Path]) -> dict[str, bool]:
     person, garment = model.look(case[0]), dyed(case[1], category, model.perception)
+    if not person.subject:
+        raise TryOnError("No person was found.")
+    body, points = (
+        Body.of(model.perception.full_length(person.pixels, person.subject).joints),
+        pixel_centres(size_of(person.pixels)),
+    )
+    (across, along), arm = body.on_trunk(points), nearer(body.on_arms(points))
+    on_bone = arm.gap < 0.03
 
     def ends(prompt: str) -> tuple[float, float]:
         """The hem and the cuffs."""
-        points = np.argwhere(worn_dye(person, model(person, garment, category, prompt, seed=0)))[:, ::-1]
-        assert person.subject
-        body = Body.of(model.perception.full_length(person.pixels, person.subject).joints)
-        (across, along), arms = body.on_trunk(points), body.on_arms(points)
-        beside = [arm.along[(arm.gap < 0.04) & (np.abs(across) > 0.3)].max(initial=0) for arm in arms]
-        return float(along[np.abs(across) < 0.15].max(initial=0)), float(max(beside))
+        cloth = worn_dye(person, model(person, garment, category, prompt, seed=0))
+        covered = cloth[on_bone][np.argsort(arm.along[on_bone])]
+        cuff = np.sort(arm.along[on_bone])[
+            np.cumsum(covered - 0.4).argmax()
+        ]  # the step that best parts sleeve from skin
+        return float(along[cloth & (np.abs(across) < 0.15)].max(initial=0)), float(cuff)
 
     plain, groups = ends(""), (HEMS, CUFFS) if category == "upper" else (LENGTHS,)
     return {

@@ -21,7 +21,7 @@ ARM = ([0.1, 0.56, 0.75, 1.08], [0.105, 0.085, 0.08, 0.06])
 LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
 # A limb's measured length and its worn one. What is nearly long enough was made to reach the wrist or the ankle.
 SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
-SHORTEST, LONGEST = 1.5, ANKLE + 0.12  # a skirt's or a dress's hem
+HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a skirt
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
 DROOP = 0.03  # of the shoulders, once they are worn
 NECK = 0.11  # its half-width
@@ -68,7 +68,7 @@ class Garment:
     @property
     def hem(self) -> float:
         """Where it is worn, for a garment without legs."""
-        return self.pattern.hem if self.category == "upper" else float(np.clip(self.pattern.hem, SHORTEST, LONGEST))
+        return self.pattern.hem if self.category == "upper" else float(np.interp(self.pattern.hem, *HEM))
 
 
 def drape(garment: Garment, body: Body, points: Array, hem: float | None = None) -> Array:

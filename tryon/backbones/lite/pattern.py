@@ -19,11 +19,14 @@ SHOULDER_LINE, BUST_LINE, WAIST = -0.175, 0.13, 0.76  # where a garment's upper 
 USUAL = {
     Kind.TOP: (0.37, 1.3),
     Kind.OUTER: (0.47, 1.45),
-    Kind.DRESS: (0.4, 1.95),
+    Kind.DRESS: (0.41, 1.95),
     Kind.LEGGED: (0.39, 1.4),
     Kind.SKIRT: (0.385, 1.0),
 }
-BY_WIDTH = 0.85  # how far a garment's scale follows its width, and not its length
+# How far below its upper edge that width is taken.
+MEASURED_AT = dict.fromkeys([Kind.TOP, Kind.OUTER], (0.5, 0.8)) | dict.fromkeys([Kind.LEGGED, Kind.SKIRT], (0.04, 0.16))
+MEASURED_AT[Kind.DRESS] = (0.42, 0.62)
+BY_WIDTH = 0.9  # how far a garment's scale follows its width, and not its length
 CHEST = 0.32, 0.48  # its half-width on an invisible mannequin, and laid flat
 LONG_SLEEVE = 1.24
 ROUNDED = 0.75  # the width of a worn tube from the front, as a share of its width laid flat
@@ -129,15 +132,16 @@ def _scale(pieces: Pieces, outline: tuple[Array, Array, Array], kind: Kind, worn
     """A torso length in pixels, the y of the garment's upper edge, and how much narrower it gets when worn."""
     rows, _, halves = outline
     usual_half, usual_length = USUAL[kind]
-    is_bottom, rounded = kind in (Kind.LEGGED, Kind.SKIRT), ROUNDED if kind in (Kind.LEGGED, Kind.SKIRT) else 0.85
+    is_bottom = kind in (Kind.LEGGED, Kind.SKIRT)
+    rounded = ROUNDED if is_bottom else float(np.interp(usual_half, CHEST, (1, ROUNDED)))
     top = float(rows[np.argmax(halves > (0.6 if is_bottom else 0.2) * np.quantile(halves[: len(rows) // 3 + 1], 0.7))])
     length = rows[-1] - top + 1
     torso = length / usual_length
     for _ in range(3):
-        band = top + torso * (np.linspace(0.04, 0.16, 5) if is_bottom else np.linspace(0.5, 0.8, 5))
+        band = top + torso * np.linspace(*MEASURED_AT[kind], 5)
         half = float(np.median(np.interp(band.clip(max=rows[-1] - 0.15 * length), rows, halves)))
-        if not is_bottom:
-            usual_half = _chest(pieces, top, half, 2.9 * half if kind == Kind.DRESS else length) or USUAL[kind][0]
+        if kind in (Kind.TOP, Kind.OUTER):
+            usual_half = _chest(pieces, top, half, length) or USUAL[kind][0]
             rounded = float(np.interp(usual_half, CHEST, (1, ROUNDED)))
         torso = (half / (usual_half * (rounded if worn else 1))) ** BY_WIDTH * (length / usual_length) ** (1 - BY_WIDTH)
     return torso, top, 1.0 if worn else rounded
