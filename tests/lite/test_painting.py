@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from PIL import Image, ImageDraw
 
 from tryon.backbones.lite.guides import Layer
 from tryon.backbones.lite.scene import prepare_scene
@@ -36,10 +35,11 @@ def all_skin(model, monkeypatch):
     monkeypatch.setattr(model.backbone.painter, "forward", marked)
 
 
-def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, all_skin):
-    tiny = Image.new("RGB", (400, 400), "white")
-    ImageDraw.Draw(tiny).rectangle((60, 150, 340, 250), "navy")
-    result, body = np.asarray(model(woman, tiny, "dress", seed=0).image), Body.of(woman.subject.joints)
+def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, examples, all_skin):
+    result, body = (
+        np.asarray(model(woman, examples / "garments" / "floral-dress.jpg", seed=0).image),
+        Body.of(woman.subject.joints),
+    )
     is_marked = (result[..., 1] > 200) & (result[..., 0] < 80)
     neck, pelvis = body.joints[[Joint.NECK, Joint.PELVIS]]
 

@@ -14,7 +14,14 @@ from tryon.imaging import Array, Box, Size, large_regions, resize, size_of
 from tryon.io.fingerprints import fingerprint
 from tryon.perception.cutouts import PIECE, Cutout, Matte, matte_of, worn_category, worn_probs
 from tryon.perception.encoder import PATCH, WIDTH, Encoder
-from tryon.perception.framing import find_joints, full_length_box, search_windows, torso_length, upper_body_box
+from tryon.perception.framing import (
+    find_joints,
+    full_length_box,
+    other_people,
+    search_windows,
+    torso_length,
+    upper_body_box,
+)
 from tryon.perception.heads import (
     FULL_LENGTH_SIZE,
     GARMENT_PIXELS,
@@ -82,7 +89,8 @@ class Perception:
             seen = self.heads.person(features[None], cls_token[None], self._tensor(pixels))
         probs = label_log_probs(seen.labels)[0].exp().permute(1, 2, 0).contiguous().cpu().numpy()
         probs = _held_at_edges(probs, box, size_of(photo))
-        joints, is_seated, faces_away = find_joints(seen.joints[0], box), bool(seen.seated > 0), bool(seen.away > 0)
+        joints = find_joints(seen.joints[0], box, other_people(probs))
+        is_seated, faces_away = bool(seen.seated > 0), bool(seen.away > 0)
         return Subject(box, pixels, features[:WIDTH], cls_token, probs, joints, is_seated, faces_away)
 
     def cutout(self, photo: Array, category: str = "auto") -> Cutout | None:

@@ -1,12 +1,13 @@
 """From the heads' joints to the windows in which the built-in model sees a person."""
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from tryon.compute.layers import grid
-from tryon.imaging import Array, Box, Size
-from tryon.perception.heads import ARMS, Joint, joint_log_probs
+from tryon.imaging import Array, Box, Size, resize
+from tryon.perception.heads import ARMS, FineLabel, Joint, joint_log_probs
 
 SEEN = 0.25  # the confidence from which a joint counts as found
 SHOULDERS, NECK = 0.63, 0.43  # median shoulder width and nose-to-neck distance, in torso lengths
@@ -24,8 +25,23 @@ def search_windows(size: Size) -> list[Box]:
     return [whole, *(Box(at, 0, n, broad) if size[0] == long else Box(0, at, broad, n) for at, n in tiles)]
 
 
-def find_joints(logits: Tensor, box: Box) -> Array:
-    """(J, h, w) logits over the box give (J, 3): x and y in the photo's pixels, and confidence."""
+def other_people(probs: Array) -> Array:
+    """Of (h, w, len(FineLabel)) probabilities: figures that have a face and stand apart from the most prominent one."""
+    labels = probs.argmax(-1)
+    count, regions = cv2.connectedComponents((labels != FineLabel.BACKGROUND).view(np.uint8))
+    central = np.broadcast_to(1.5 - np.abs(np.linspace(-1, 1, labels.shape[1])), labels.shape)
+    prominence = np.bincount(regions.ravel(), (central * (regions > 0)).ravel(), count)
+    has_face = np.bincount(regions[labels == FineLabel.FACE], minlength=count) > 8
+    return (has_face & (prominence < (prominence * has_face).max()))[regions]
+
+
+def find_joints(logits: Tensor, box: Box, others: Array) -> Array:
+    """(J, h, w) logits over the box give (J, 3): x and y in the photo's pixels, and confidence.
+
+    None is on the mask of `others`, or one skeleton would span two people.
+    """
+    barred = torch.from_numpy(resize(others.astype(np.float32), (logits.shape[2], logits.shape[1])) > 0)
+    logits = logits.masked_fill(barred.to(logits.device), -1e4)
     probs = joint_log_probs(logits[None])[0, :, :-1].exp()
     places = grid(logits.shape[1], logits.shape[2], logits.device).flatten(0, 1)
     cells = places * places.new_tensor(logits.shape[:0:-1]) / 2

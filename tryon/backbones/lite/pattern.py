@@ -168,7 +168,12 @@ def _shoulders(pieces: Pieces, outline: tuple[Array, Array, Array], top: float, 
     half = np.interp(top + 0.55 * torso, rows, halves)
     across = np.abs(np.arange(SIDE) + 0.5 - np.median(middles)) / half
     tops = np.where(pieces.trunk.any(0), pieces.trunk.argmax(0), SIDE)
-    shoulders = float(np.clip(tops[(across > 0.55) & (across < 0.95)].min(initial=SIDE), top, top + 0.12 * torso))
+    sleeved = any(limb.any() for limb in pieces.limbs)
+    shoulders = float(
+        np.clip(
+            tops[(across > (0.55 if sleeved else 0.35)) & (across < 0.95)].min(initial=SIDE), top, top + 0.12 * torso
+        )
+    )
     neckline = np.median((pieces.alphas[:, across <= across.min() + 0.2, 0] > 0.5).argmax(0))
     is_strapless = neckline < shoulders + 0.04 * torso and np.interp(top + 0.08 * torso, rows, halves) > 0.85 * half
-    return shoulders, BUST_LINE if is_strapless and not any(limb.any() for limb in pieces.limbs) else SHOULDER_LINE
+    return shoulders, BUST_LINE if is_strapless and not sleeved else SHOULDER_LINE

@@ -71,7 +71,7 @@ def _behind(scene: Scene, layers: Layers, size: Size) -> Array:
     window = layers.window.outside(Box(0, 0, *size_of(scene.probs[0])), size_of(scene.labels))
     matte = window.cut(scene.probs[groups].sum(0), size) * resize(blur(grow(front, 1.5), 0.5), size)
     # A half-covered pixel holds some of the old clothes' colour, so only sure pixels stay in front.
-    behind = (1.6 - 1.9 * blur(matte, 0.25 * size[0] / layers.window.width)).clip(0, 1)
+    behind = (2.2 - 2.4 * blur(matte, 0.5 * size[0] / layers.window.width)).clip(0, 1)
     return behind * (resize(shrink(labels == FineLabel.FACE, 1).astype(np.float32), size) == 0)
 
 

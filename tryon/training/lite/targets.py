@@ -29,6 +29,7 @@ HEMS = {Style.MINI: 1.5, Style.KNEE: 1.9, Style.MIDI: 2.27, Style.LONG: 2.66}
 TOP_STYLES = [Style.TUCKED, Style.TUCKED, Style.CROPPED, *SLEEVE_ENDS]
 TOLD, IDLE = 0.55, 0.1  # the shares of drawn maps whose prompt alters them, and whose prompt is for another category
 WEARERS = {"upper": 2, "lower": 4, "dress": 5}  # for each garment
+SKIRTS = 4  # times as many, since there are few
 WINDOWS = {"upper": Box(0, 0, 96, 128), "lower": Box(0, 0, 96, 192), "dress": Box(0, 0, 96, 192)}
 
 
@@ -84,7 +85,8 @@ def drawn_rows(people: Table, garments: list[Garment], first: int, category: str
     """Garments that no photo shows on a known wearer, draped on people at random. `first` is the first one's row."""
     rng, window = np.random.default_rng(0), WINDOWS[category]
     for g, garment in enumerate(garments):
-        for n in rng.integers(tables.length(people), size=WEARERS[category] * (garment.category == category)):
+        count = WEARERS[category] * (SKIRTS if category == "lower" and not garment.pattern.has_legs else 1)
+        for n in rng.integers(tables.length(people), size=count * (garment.category == category)):
             joints, chance = people["joints"][n], rng.random()
             own, others = (TOP_STYLES, list(HEMS)) if category == "upper" else (list(HEMS), TOP_STYLES[:3])
             style = Style(rng.choice(own if chance < TOLD else others))
