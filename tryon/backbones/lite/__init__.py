@@ -1,4 +1,4 @@
-"""The built-in model: it generates a dressing map, and a fixed renderer applies that to the photo."""
+"""The built-in model: it generates a dressing map, by which the garment is warped and painted into the photo."""
 
 from pathlib import Path
 

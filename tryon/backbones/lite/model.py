@@ -135,7 +135,8 @@ class Lite:
         given = encoded.materials
         assert given
         garment, cutout = given.garment, given.cutout
-        (scene, undressing), texture = together(partial(given.wearer.undressed, garment), given.texture)
+        undressed, texture = together(partial(given.wearer.undressed, garment), given.texture)
+        scene, undressing = undressed
         colour = np.median(cutout.pixels[cutout.alpha >= 0.5 * cutout.alpha.max()], 0)
         dressing = on_scene(latents.to("cpu", torch.float32), given.subject.box, scene, garment, self.network.draped)
         with precision(self.device, self.dtype):
