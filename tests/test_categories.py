@@ -7,7 +7,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 from tryon import TryOn, TryOnError
-from tryon.backbones.lite.background import filled_background
 from tryon.io.photos import read_pixels
 
 # In woman-studio.jpg: a black jacket over a white top, and pale jeans.
@@ -111,13 +110,15 @@ def test_of_two_people_the_larger_is_dressed(model, person, woman, examples):
     assert not moved[:, :286].any()
 
 
+def test_a_neighbour_keeps_their_clothes(model, person, woman, examples):
+    photo = Image.fromarray(np.hstack([read_pixels(woman)[:, :425], read_pixels(person)[:, 110:]]))
+    moved = changed(model(photo, examples / "garments" / "floral-dress.jpg", seed=0), photo)
+    hers, his = moved[300:900, 220:350].mean(), moved[300:900, 540:670].mean()
+    assert min(hers, his) == 0
+    assert max(hers, his) > 0.7
+
+
 def test_weights_serve_only_the_categories_that_they_were_trained_on(model, woman, examples, tmp_path):
     model.backbone.network.save(tmp_path / "tops.safetensors", ["upper"])
     with pytest.raises(TryOnError, match="only tops, not dresses"):
         TryOn.load(weights=tmp_path / "tops.safetensors")(woman, examples / "garments" / "floral-dress.jpg")
-
-
-def test_level_lines_run_on_behind_the_person():
-    pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
-    known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120))
-    assert np.abs(filled_background(pixels * known[..., None], known) - pixels)[8:-8].mean() < 4

@@ -15,14 +15,15 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 2,
-    "lite": 1,
+    "perception": 3,
+    "lite": 2,
+    "painter": 1,
     "oano": 2,
     "training state": 2,
-    "training set": 2,
+    "training set": 3,
     "adapter": 1,
-    "case": 2,
-    "noise pair": 3,
+    "case": 3,
+    "noise pair": 4,
     "encoded tasks": 1,
 }
 

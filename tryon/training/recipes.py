@@ -6,6 +6,7 @@ from pathlib import Path
 
 from tryon.backbones.card import File, Options
 from tryon.backbones.lite.network import DressingNetwork
+from tryon.backbones.lite.painter import Painter
 from tryon.backbones.loading import load_trainable
 from tryon.backbones.trainable import Recipe, Trainable
 from tryon.compute import processes
@@ -23,7 +24,10 @@ from tryon.training.cases import BatchSource
 from tryon.training.idt import IDTObjective
 from tryon.training.lite import data as lite_data
 from tryon.training.lite.examples import Examples
+from tryon.training.lite.migration import network_for
 from tryon.training.lite.objective import LiteObjective
+from tryon.training.lite.painter import data as painter_data
+from tryon.training.lite.painter.objective import PainterObjective
 from tryon.training.loop import Objective, Plan
 from tryon.training.oano import OANOObjective
 from tryon.training.perception import data as perception_data
@@ -34,6 +38,7 @@ from tryon.training.perception.objective import PerceptionObjective
 PERCEPTION = Recipe(4800, 16, 2.5e-3)
 LITE = Recipe(17_500, 16, 1.2e-3)
 LITE_FROM_WEIGHTS = replace(LITE, steps=4400)
+PAINTER = Recipe(7000, 12, 1e-3)
 OANO_THROUGH_SAMPLER = Recipe(700, 4, 2e-3)
 PAIR_EPOCHS, PAIR_BATCH, PAIR_RATE = 150, 64, 1e-3  # the paper's, which gives no learning rate
 
@@ -76,10 +81,21 @@ def perception(data: Path, weights: Path | None, folder: Path) -> Job:
 
 
 def lite(data: Path, weights: Path | None) -> Job:
-    network = DressingNetwork.load(weights)[0].requires_grad_() if weights else DressingNetwork()
+    start = DressingNetwork.load(weights)[0] if weights else None
     inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
     recipe = LITE_FROM_WEIGHTS if weights else LITE
-    return Job("lite", lambda: LiteObjective(Examples(data), network), recipe, inputs, (weights,))
+
+    def objective() -> Objective:
+        examples = Examples(data)
+        return LiteObjective(examples, network_for(examples.draped, start))
+
+    return Job("lite", objective, recipe, inputs, (weights,))
+
+
+def painter(data: Path, weights: Path | None) -> Job:
+    start = Painter.load(weights).requires_grad_() if weights else Painter()
+    inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
+    return Job("painter", lambda: PainterObjective(painter_data.read(data), start), PAINTER, inputs, (weights,))
 
 
 def idt(data: Path, cache: Path, model: str, options: Options, checkpointing: bool | None) -> Job:
