@@ -41,3 +41,9 @@ def grid(rows: int, columns: int, device: torch.device | None = None) -> Tensor:
 def remap(x: Tensor, where: Tensor) -> Tensor:
     """(B, C, h, w) read at (B, H, W, 2) coordinates in -1..1."""
     return F.grid_sample(x.float(), where.float(), padding_mode="border", align_corners=False)
+
+
+def warp(x: Tensor, flow: Tensor) -> Tensor:
+    """(B, C, h, w), with each cell read a step of (B, h, w, 2) cells away."""
+    rows, columns = flow.shape[1:3]
+    return remap(x, grid(rows, columns, flow.device) + flow * flow.new_tensor([2 / columns, 2 / rows]))

@@ -11,7 +11,7 @@ from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
-from tryon.compute.layers import grid, remap, scaled
+from tryon.compute.layers import remap, scaled, warp
 from tryon.imaging import Array, Box, grow, largest_region, pixel_centres, size_of, smoothed
 from tryon.perception.heads import FineLabel
 
@@ -40,13 +40,13 @@ def fitted(painter: Painter, scene: Scene, undressing: Undressing, garment: Garm
     kept = np.where(grow(undressing.old, RIM) & ~undressing.front, np.uint8(FineLabel.BACKGROUND), labels)
     figure, bulky = coarse(labels != FineLabel.BACKGROUND), coarse(undressing.old & (labels == FineLabel.OUTER))
     given = guides.fitting_guides(cloth, figure, bulky, kept, scene.bones)
-    flow = painter.fit(painter.batch_of(padded(given, MULTIPLE // 2)))[0, :, :rows, :columns].permute(1, 2, 0).cpu()
-    dressing = Dressing(*(_moved(field, flow) for field in dressing))
+    flow = painter.fit(painter.batch_of(padded(given, MULTIPLE // 2)))[..., :rows, :columns].permute(0, 2, 3, 1).cpu()
+    dressing = Dressing(*(warp(field, flow) for field in dressing))
     if garment.pattern.has_legs:
         return dressing
     body, hips = dressing.alphas(garment.alphas)[0, 0].numpy() > 0.5, coarse(among(kept, HIPS)) > 0.4
     flow = torch.from_numpy(letting_out(largest_region(body), hips))
-    dressing.coordinates[:, :2] = _moved(dressing.coordinates[:, :2], flow)
+    dressing.coordinates[:, :2] = warp(dressing.coordinates[:, :2], flow[None])
     return dressing
 
 
@@ -63,9 +63,3 @@ def letting_out(cloth: Array, hips: Array) -> Array:
         short = smoothed((short * (1.25 - (rows - rows[:, None]) / 14).clip(0, 1)).max(1), 2)
         flow[..., 0] -= np.sign(x - middle) * short[:, None] * (outward / (own.max() + short[:, None])).clip(0, 1)
     return flow
-
-
-def _moved(field: Tensor, flow: Tensor) -> Tensor:
-    """`flow` (h, w, 2) is in cells."""
-    rows, columns = flow.shape[:2]
-    return remap(field, (grid(rows, columns) + flow * flow.new_tensor([2 / columns, 2 / rows]))[None])

@@ -7,7 +7,7 @@ from torch import Tensor
 from tryon.backbones.lite.drape import Garment, drape_in
 from tryon.backbones.lite.layout import COLUMNS, GARMENT_SIDE, ROWS
 from tryon.compute.layers import scaled
-from tryon.imaging import Array, resize
+from tryon.imaging import resize
 from tryon.perception import Cutout, Subject
 from tryon.perception.encoder import stored_features
 
@@ -18,10 +18,11 @@ def person_inputs(subject: Subject) -> dict[str, Tensor]:
     return {"person_features": stored_features(scaled(subject.features[None], (24, 18))[0]), "person_pixels": pixels}
 
 
-def garment_inputs(pixels: Array, alpha: Array, features: Tensor) -> dict[str, Tensor]:
-    """Those fields of a cut-out, as features (16, 16, 384) and RGBA bytes (128, 128, 4)."""
-    rgba = resize(np.dstack([pixels, (255 * alpha).round().astype(np.uint8)]), (GARMENT_SIDE, GARMENT_SIDE))
-    return {"garment_features": stored_features(features), "garment_pixels": torch.from_numpy(rgba)}
+def cutout_inputs(cutout: Cutout) -> dict[str, Tensor]:
+    """Features (16, 16, 384) and RGBA bytes (128, 128, 4)."""
+    rgba = np.dstack([cutout.pixels, (255 * cutout.alpha).round().astype(np.uint8)])
+    pixels = torch.from_numpy(resize(rgba, (GARMENT_SIDE, GARMENT_SIDE)))
+    return {"garment_features": stored_features(cutout.features), "garment_pixels": pixels}
 
 
 def drape_inputs(subject: Subject, garment: Garment) -> dict[str, Tensor]:
@@ -32,7 +33,3 @@ def drape_inputs(subject: Subject, garment: Garment) -> dict[str, Tensor]:
 def piece_inputs(garment: Garment) -> dict[str, Tensor]:
     alphas = (255 * garment.pieces.alphas).round().astype(np.uint8)
     return {"garment_pieces": torch.from_numpy(resize(alphas, (GARMENT_SIDE, GARMENT_SIDE)))}
-
-
-def cutout_inputs(cutout: Cutout) -> dict[str, Tensor]:
-    return garment_inputs(cutout.pixels, cutout.alpha, cutout.features)

@@ -100,7 +100,7 @@ class DressingNetwork(nn.Module):
         checkpoints.save_weights(path, "lite", self, **shape, categories=categories)
 
     def encode(self, inputs: dict[str, Tensor]) -> Conditions:
-        """`inputs` is a batch of person_inputs, garment_inputs, drape_inputs and the text encoder's output."""
+        """`inputs` is a batch of person_inputs, cutout_inputs, drape_inputs and the text encoder's output."""
         person, garment = (encoder.loaded_features(inputs[f"{name}_features"]) / 2 for name in ("person", "garment"))
         fine = self.person_pixels(2 * signed(inputs["person_pixels"]))
         rgba = F.avg_pool2d(signed(inputs["garment_pixels"]), 2)

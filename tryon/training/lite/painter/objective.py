@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from tryon.backbones.lite.guides import COARSE, Layer
 from tryon.backbones.lite.painter import Painter, Painting, lit
 from tryon.backbones.lite.render import SHARPNESS
-from tryon.compute.layers import grid, remap, scaled
+from tryon.compute.layers import scaled, warp
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.io.sheets import contact_sheet
@@ -135,12 +135,8 @@ def _local_mean(x: Tensor, mask: Tensor, cells: int) -> tuple[Tensor, Tensor]:
 
 
 def _fitting_losses(flow: Tensor, batch: Table) -> dict[str, Tensor]:
-    rows, columns = flow.shape[2:]
-    at = grid(rows, columns, flow.device) + flow.permute(0, 2, 3, 1) * flow.new_tensor([2 / columns, 2 / rows])
-    outline, weight = (
-        remap(batch["guides"][:, None, ..., 0], at)[:, 0],
-        batch["weight"] / batch["weight"].mean().clamp(min=1e-3),
-    )
+    outline = warp(batch["guides"][:, None, ..., 0], flow.permute(0, 2, 3, 1))[:, 0]
+    weight = batch["weight"] / batch["weight"].mean().clamp(min=1e-3)
     error = F.smooth_l1_loss(flow, batch["flow"].permute(0, 3, 1, 2), reduction="none", beta=0.3).mean(1)
     return {
         "flow": 0.3 * (error * (weight + 0.05)).mean(),
