@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -80,6 +81,11 @@ def test_every_stage_of_the_paper_defaults_to_the_same_model(monkeypatch):
     for words in ("data triplets", "train idt", "data noise", "train oano", "eval"):
         assert main([*words.split(), "in", "-o", "out"]) == 0
     assert [args.model for args in given] == 5 * ["auto"]
+
+
+def test_training_leaves_the_callers_arithmetic_as_it_was(tmp_path):
+    assert main(["train", "perception", str(tmp_path), "-o", str(tmp_path / "run")]) == 1
+    assert sys.float_info.min / 2 > 0
 
 
 def test_a_bare_command_serves_on_localhost(monkeypatch):

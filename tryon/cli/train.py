@@ -62,6 +62,15 @@ def train(args: Namespace) -> None:
     import torch
 
     torch.set_flush_denormal(True)  # before torch starts its threads, which inherit it; denormals slow a CPU down
+    try:
+        _train(args)
+    finally:
+        torch.set_flush_denormal(False)  # the setting is the thread's, so it would change a caller's own arithmetic
+
+
+def _train(args: Namespace) -> None:
+    import torch
+
     from tryon.compute import processes
 
     torch.manual_seed(args.seed)
