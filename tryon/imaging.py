@@ -39,6 +39,11 @@ def pixel_centres(size: Size, step: float = 1.0) -> Array:
     return (np.moveaxis(np.indices(size[::-1], np.float32)[::-1], 0, -1) + 0.5) * np.float32(step)
 
 
+def read_at(picture: Array, at: Array, interpolation: int = cv2.INTER_LINEAR) -> Array:
+    """At (H, W, 2) places, with the first pixel's centre at 0. Past its edges, the picture repeats its border."""
+    return cv2.remap(picture, at, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
 def smoothed(values: Array, sigma: float) -> Array:
     """`blur`, for a row of numbers."""
     return blur(values[:, None], sigma)[:, 0]

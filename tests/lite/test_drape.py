@@ -90,11 +90,11 @@ def test_the_inside_is_not_worn():
     assert at(body, (80, 50))
 
 
-def test_straps_are_worn_even_if_they_are_taken_for_the_inside():
-    vest = garment(
-        Kind.TOP, ((OUT < 45) & (Y > 60) & (Y < 190)) | ((np.abs(OUT - 32) < 3) & (Y > 15) & (Y < 61)), inside=Y < 55
-    )
-    assert worn(vest)[0][33].sum() >= 2
+@pytest.mark.parametrize("is_back", [False, True])
+def test_a_front_strap_is_worn_and_a_back_one_is_not(is_back):
+    straps = (np.abs(OUT - 32) < 3) & (Y > 15) & (Y < 61)
+    vest = garment(Kind.TOP, ((OUT < 45) & (Y > 60) & (Y < 190)) | straps, inside=(Y < 55) & is_back)
+    assert (worn(vest)[0][33].sum() >= 2) != is_back
 
 
 @given(st.floats(0.1, 1.5), st.floats(-2, 2))

@@ -1,14 +1,20 @@
 """The painter's guarantees and its examples."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
 
-from tryon.backbones.lite.guides import Layer
+from tryon.backbones.lite import layout
+from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.fitting import on_scene
+from tryon.backbones.lite.guides import TIP, Layer, bare_limbs
 from tryon.backbones.lite.scene import prepare_scene
 from tryon.backbones.lite.texture import detail_of, mirrored_along_rows
 from tryon.compute.layers import grid, remap
-from tryon.perception.body import Body
+from tryon.io.photos import read_pixels
+from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import FineLabel, Joint
 from tryon.training.lite.painter.examples import UNKNOWN, varied
 from tryon.training.lite.painter.examples import examples as examples_of
@@ -66,6 +72,23 @@ def test_a_prompt_that_changes_nothing_is_noted(model, woman, garment, prompt, n
     assert "notes" not in result.settings
 
 
+def test_a_sleeve_goes_behind_the_body_with_its_arm(model, woman, garment):
+    scene = replace(prepare_scene(woman.pixels, [woman.subject]), behind=(True, False))
+    shirt, latents = Garment.of(model.perception.cutout(read_pixels(garment)), "upper"), torch.ones(1, 11, 8, 6)
+    latents[:, layout.COORDINATES] = 0
+    in_front = on_scene(latents, woman.subject.box, scene, shirt, draped=True).limbs[0].numpy() > 0
+    along = scene.arms[0].along
+    assert not in_front[0][along > 0.6].any()
+    assert in_front[0][along < 0.5].all()
+    assert in_front[1].all()
+
+
+@pytest.mark.parametrize(("end", "bare"), [(TIP, [False, True, True]), (0.8, [False, True, False])])
+def test_a_limb_is_bare_from_its_cuff_to_where_it_is_hidden(end, bare):
+    limb = OnLimb(np.zeros(3), np.array([0.1, 0.5, 1.0]), np.zeros(3))
+    assert (bare_limbs([limb, limb], 2 * [(0.3, end)]) > 0).tolist() == bare
+
+
 def test_level_lines_run_on_behind_the_person():
     pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
     known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120)).copy()
@@ -88,9 +111,13 @@ def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
 
 
 def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
-    for (fitting, _), _ in drawn:
+    errors = []
+    for fitting, _ in drawn:
         moved, flow, true = (
             torch.from_numpy(x) for x in (fitting["guides"][..., 0], fitting["flow"], fitting["outline"])
         )
         at = grid(*true.shape) + flow * 2 / torch.tensor(true.shape[::-1])
-        assert (remap(moved[None, None], at[None])[0, 0] - true).abs().mean() < 0.7 * (moved - true).abs().mean()
+        errors.append([(x - true).abs().mean() for x in (remap(moved[None, None], at[None])[0, 0], moved)])
+    after, before = np.transpose(errors)
+    assert (after < before).all()
+    assert after.sum() < 0.55 * before.sum()  # a slight misfit is no larger than the error of resampling

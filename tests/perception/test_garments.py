@@ -4,12 +4,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw
+from PIL import Image, ImageChops, ImageDraw
 
 from tryon import TryOnError
 from tryon.imaging import resize, size_of
 from tryon.io.photos import read_pixels
-from tryon.perception.heads import Kind, Part
+from tryon.perception.cutouts import worn_category
+from tryon.perception.heads import Kind, Label, Part
 
 
 def mask_of(cutout, photo):
@@ -53,12 +54,37 @@ def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person)
     assert not mask_of(cutout, photo)[:60].any()
 
 
+@pytest.mark.parametrize(("likely", "category"), [(Kind.TOP, "upper"), (Kind.LEGGED, "lower"), (Kind.DRESS, "upper")])
+def test_what_is_on_sale_is_something_that_the_model_wears(likely, category):
+    probs = np.eye(len(Label))[np.repeat([Label.UPPER, Label.LOWER], [600, 400])]
+    assert worn_category(probs, np.where(np.arange(len(Kind)) == likely, 0.0, -3.0)) == category
+
+
+def test_white_cloth_on_off_white_keeps_its_outline(model, garment):
+    photo = read_pixels(garment)
+    true = mask_of(model.perception.cutout(photo), photo)
+    pale = np.where(true[..., None], 227 + photo.mean(-1, keepdims=True) / 14, np.full(3, 245)).astype(np.uint8)
+    found = mask_of(model.perception.cutout(pale), pale)
+    assert (found & true).sum() > 0.97 * (found | true).sum()
+
+
 def test_a_print_of_the_backdrops_colour_is_no_hole(model, examples):
     picture = Image.open(examples / "garments" / "grey-sweatshirt.jpg").convert("RGB")
     x, y = np.array(picture.size) // 2
     ImageDraw.Draw(picture).circle((x, y), x // 4, picture.getpixel((0, 0)))
     photo = np.array(picture)
     assert mask_of(model.perception.cutout(photo), photo)[y - x // 4 : y + x // 4, x - x // 4 : x + x // 4].all()
+
+
+def test_bold_white_letters_are_no_holes(model, garment):
+    picture = ImageChops.multiply(shirt := Image.open(garment).convert("RGB"), Image.new("RGB", shirt.size, "navy"))
+    whole = mask_of(model.perception.cutout(np.array(shirt)), np.array(shirt))
+    picture = Image.composite(picture, shirt, Image.fromarray(whole))
+    letters, (x, y) = Image.new("1", shirt.size), np.multiply(shirt.size, (0.5, 0.4))
+    ImageDraw.Draw(letters).text((x, y), "HOP", 1, anchor="mm", font_size=x // 3, stroke_width=x // 90)
+    picture.paste(shirt.getpixel((0, 0)), mask=letters)
+    photo = np.array(picture)
+    assert mask_of(model.perception.cutout(photo), photo)[np.array(letters)].mean() > 0.99
 
 
 def test_a_garment_is_found_in_a_long_screenshot(model, examples):

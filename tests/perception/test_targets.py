@@ -1,15 +1,19 @@
 """Partial labels, and the labels that a pose or a label map gives."""
 
+from pathlib import Path
+
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tryon.datasets.person_labels import street_targets
+from tryon.datasets import poses
+from tryon.datasets.person_labels import corrected, street_targets
+from tryon.datasets.sources import notes
 from tryon.datasets.targets import ANY, likely, one_of, partial_nll, sampled
 from tryon.evaluation.perception import label_errors
 from tryon.perception.heads import FineLabel, Joint, label_log_probs, part_log_probs
-from tryon.training.perception.garments import _on_flat_backdrop
 from tryon.training.perception.objective import no_bottom_on_chest
 
 
@@ -66,9 +70,18 @@ def test_nothing_on_the_chest_is_a_bottom():
     ]
 
 
-def test_a_pale_logo_is_no_hole_in_a_products_mask():
-    photo = np.full((200, 150, 3), 245, np.uint8)
-    photo[20:180, 20:130], photo[60:64, 50:100], photo[100:150, 30:45] = 30, 255, 245
-    mask = _on_flat_backdrop(photo)
-    assert mask[60:64, 50:100].all()
-    assert not mask[103:147, 33:42].any()
+@pytest.mark.parametrize(("name", "relabelled"), [("OUTER*", [False, True, False]), ("OUTER", [True, True, True])])
+def test_a_correction_with_a_star_relabels_only_clothes(name, relabelled):
+    labels = [one_of(label) for label in (FineLabel.HAIR, FineLabel.DRESS, FineLabel.BACKGROUND)]
+    targets = np.repeat(labels, 20)[:, None].repeat(40, 1)
+    new = corrected(targets, [[name, -99, -99, 500, -99, 500, 1099, -99, 1099]])
+    assert (new[10::20, 5] == one_of(FineLabel.OUTER)).tolist() == relabelled
+    assert new[30, 20] == one_of(FineLabel.OUTER, FineLabel.DRESS)
+    assert np.array_equal(new[:, 25:], targets[:, 25:])
+
+
+def test_a_hidden_joint_takes_the_place_of_the_missing_one():
+    name, joints = next(iter(notes(poses.HIDDEN).items()))
+    body = poses.with_hidden_joints(np.full((25, 3), poses.UNKNOWN), Path(name), (1000, 500))
+    assert {str(joint) for joint in np.flatnonzero(body[:, 2] != poses.UNKNOWN)} == joints.keys()
+    assert all(body[int(joint), :2].tolist() == [x, y / 2] for joint, (x, y, _) in joints.items())

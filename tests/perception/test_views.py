@@ -14,7 +14,7 @@ from tryon.datasets.targets import one_of
 from tryon.imaging import grow
 from tryon.perception.heads import FineLabel
 from tryon.training.perception.people import Figure
-from tryon.training.perception.views import Props, trimmed, with_bag
+from tryon.training.perception.views import Props, leaning, trimmed, with_bag
 
 TOP, HAND, CARRIED = (one_of(label) for label in (FineLabel.TOP, FineLabel.HAND, FineLabel.CARRIED))
 
@@ -49,6 +49,15 @@ def test_a_bag_covers_the_clothes_and_not_the_hand(figure, props):
     assert (new.targets[figure.targets == TOP] == CARRIED).any()
     assert np.median(new.photo[new.targets == CARRIED], 0).tolist() == [255, 0, 0]
     assert np.array_equal(new.targets == HAND, figure.targets == HAND)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_joints_lean_with_the_figure(figure, seed):
+    figure.body[poses.ARMS[0][2], :2] = 52, 158
+    new = leaning(figure, np.random.default_rng(seed))
+    x, y = new.body[poses.ARMS[0][2], :2].round().astype(int)
+    assert new.targets[y, x] == HAND
+    assert new.photo.shape[:2] == new.targets.shape
 
 
 def test_a_side_view_is_neither_a_front_nor_a_back():

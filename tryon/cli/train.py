@@ -34,7 +34,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
         parser.add_argument("--learning-rate", type=float)
         parser.add_argument("--save-every", type=positive, default=500, help="steps between checkpoints and sheets")
         parser.add_argument("--seed", type=int, default=0)
-        if name != "idt":
+        if name not in ("idt", "painter"):  # compiled, the painter's training diverges
             parser.add_argument(
                 "--compile", action="store_true", help="faster after a slow start; needs a C++ compiler"
             )

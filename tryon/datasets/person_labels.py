@@ -5,14 +5,17 @@ from pathlib import Path
 import numpy as np
 
 from tryon.datasets import poses
+from tryon.datasets.polygons import filled
 from tryon.datasets.sources import notes
 from tryon.datasets.targets import ANY, one_of, only
-from tryon.imaging import Array
-from tryon.perception.heads import FINE_LABELS, FineLabel, Label
+from tryon.imaging import Array, grow, shrink, size_of
+from tryon.perception.heads import FINE_LABELS, GARMENTS, FineLabel, Label
 
 UNKNOWN = 255
 FACING = Path(__file__).with_name("facing.json")  # model-labelled: the training photos of a "back" or a "side"
-GARMENTS = [FineLabel.OUTER, FineLabel.TOP, FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEGWEAR]
+# Model-labelled, by photo: polygons that correct earlier heads' labels, as in `garment_labels`; null if past mending.
+# A name with a star relabels only the clothes within it.
+CORRECTIONS = Path(__file__).with_name("corrections.json")
 BACKGROUND, CLOTH = one_of(FineLabel.BACKGROUND), one_of(*GARMENTS)
 STREET_CLASSES = {
     BACKGROUND: "null",
@@ -43,6 +46,18 @@ def street_targets(masks: dict[str, Array]) -> Array:
         rows = np.where(masks["belt"], len(targets) - 1, np.arange(len(targets))[:, None])
         below = np.take_along_axis(targets, np.minimum.accumulate(rows[::-1])[::-1], 0)
         targets = np.where(masks["belt"], np.where(only(below, CLOTH), below, CLOTH), targets)
+    return targets
+
+
+def corrected(targets: Array, polygons: list[list] | None) -> Array:
+    """A polygon is a pixel or two out, so beside its edge the old label will do too."""
+    if polygons is None:
+        return np.where(targets == BACKGROUND, BACKGROUND, ANY)
+    for name, *points in polygons:
+        inside, label = filled(points, size_of(targets)), name.rstrip("*")
+        target = poses.SKIN if label == "SKIN" else one_of(FineLabel[label])
+        new = np.where(targets & CLOTH, targets & ~CLOTH | target, targets) if name.endswith("*") else target
+        targets = np.where(shrink(inside, 1.5), new, np.where(grow(inside, 1.5), targets | new, targets))
     return targets
 
 

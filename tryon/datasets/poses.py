@@ -17,6 +17,10 @@ LANDMARKS = [[0], [11, 12], [12], [14], [16], [11], [13], [15], [23, 24], [24], 
 LANDMARKS += [[5], [2], [8], [7], [31], [31], [29], [32], [32], [30]]
 MIRRORED = [0, 1, 5, 6, 7, 2, 3, 4, 8, 12, 13, 14, 9, 10, 11, 16, 15, 18, 17, 22, 23, 24, 19, 20, 21]
 UNKNOWN = -1.0  # the confidence of a joint that is not trained on; 0 is for one that is not in the picture
+BEHIND = 2.0  # the confidence of a joint that is behind the body
+# Model-labelled, by photo: elbows and wrists that the pose models missed or misplaced, by their number in BODY_25.
+# Each has its x and y, in thousandths of the photo's width and height, and 1 or BEHIND.
+HIDDEN = Path(__file__).with_name("arms.json")
 SKIN = one_of(*list(FineLabel)[FineLabel.TORSO :])
 
 
@@ -41,6 +45,13 @@ def checked(body: Array, figure: Array) -> Array:
     x, y = body[:, :2].clip(0, np.subtract(figure.shape[::-1], 1)).astype(int).T
     off = (distance_to(figure)[y, x] > 0.04 * torso_of(body)) & (body[:, 2] > 0)
     return np.column_stack([body[:, :2], np.where(off | (off[:15].sum() > 2), UNKNOWN, body[:, 2])])
+
+
+def with_hidden_joints(body: Array, photo: Path, size: Size) -> Array:
+    body = body.copy()
+    for joint, (x, y, confidence) in notes(HIDDEN).get(photo.stem, {}).items():
+        body[int(joint)] = x * size[0] / 1000, y * size[1] / 1000, confidence * (0 < x < 1000 and 0 < y < 1000)
+    return body
 
 
 def skin_labels(body: Array, shape: tuple[int, ...]) -> Array:

@@ -29,7 +29,8 @@ def likely(probs: Array, mass: float = 0.8) -> Array:
 
 def sampled(targets: Array, rng: np.random.Generator) -> dict[str, Array]:
     """`points` in -1..1 and their `targets`. Most lie on edges, and few on the backdrop, which is class 0."""
-    edges = cv2.morphologyEx(targets, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) != 0
+    known = np.where(targets == ANY, one_of(0), targets)  # the photo's border is no edge
+    edges = cv2.morphologyEx(known, cv2.MORPH_GRADIENT, np.ones((5, 5), np.uint8)) != 0
     weights = (np.where(edges, 2.5, np.where(targets == one_of(0), 0.35, 1.0)) * (targets != ANY) + 1e-9).cumsum()
     chosen = np.searchsorted(weights, (np.arange(POINTS) + rng.random(POINTS)) / POINTS * weights[-1])
     y, x = np.unravel_index(chosen, targets.shape)

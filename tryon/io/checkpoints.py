@@ -15,7 +15,7 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 3,
+    "perception": 4,
     "lite": 2,
     "painter": 1,
     "oano": 2,

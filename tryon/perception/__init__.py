@@ -75,7 +75,8 @@ class Perception:
             seen = self.look(photo, full_length_box(subject.joints, torsos), FULL_LENGTH_SIZE)
             if not seen.figure[-3].any() or seen.box.top + seen.box.height >= len(photo):
                 break
-        return replace(seen, joints=np.vstack([subject.joints[: Joint.LEFT_KNEE], seen.joints[Joint.LEFT_KNEE :]]))
+        joints = np.vstack([subject.joints[: Joint.LEFT_KNEE], seen.joints[Joint.LEFT_KNEE :]])
+        return replace(seen, joints=joints, behind=subject.behind)
 
     def overview(self, photo: Array, box: Box | None = None) -> Subject:
         box = box or Box(0, 0, *size_of(photo))
@@ -91,7 +92,8 @@ class Perception:
         probs = _held_at_edges(probs, box, size_of(photo))
         joints = find_joints(seen.joints[0], box, other_people(probs))
         is_seated, faces_away = bool(seen.seated > 0), bool(seen.away > 0)
-        return Subject(box, pixels, features[:WIDTH], cls_token, probs, joints, is_seated, faces_away)
+        left, right = (seen.behind[0] > 0).tolist()
+        return Subject(box, pixels, features[:WIDTH], cls_token, probs, joints, is_seated, faces_away, (left, right))
 
     def cutout(self, photo: Array, category: str = "auto") -> Cutout | None:
         """The garment in a photo; None if nothing stands out. Of a dressed person, the `category` says which one."""
@@ -99,16 +101,16 @@ class Perception:
         looks = [self._look_at_garment(photo, window.fitted(GARMENT_SIZE)) for window in windows]
         window, seen = max(zip(windows, looks, strict=True), key=lambda x: _area(x[1].probs > 0.5, x[1].box))
         if seen.kinds.argmax() == Kind.WORN:
-            return self._worn(photo, window, category)
+            return self._worn(photo, window, category, seen.kinds)
         matte = matte_of(seen.probs, seen.box, photo)
         if matte and matte.box.width < 0.6 * seen.box.width:
             seen = self._look_at_garment(photo, matte.box.fitted(GARMENT_SIZE, 1.2))
             matte = matte_of(seen.probs, seen.box, photo)
         return matte and self._described(photo, matte, seen.kinds, None)
 
-    def _worn(self, photo: Array, window: Box, category: str) -> Cutout | None:
+    def _worn(self, photo: Array, window: Box, category: str, kinds: Array) -> Cutout | None:
         seen = self.overview(photo, window)
-        category = worn_category(seen.probs) if category == "auto" else category
+        category = worn_category(seen.probs, kinds) if category == "auto" else category
         if not (mask := large_regions(worn_probs(seen.fine_probs, category) > 0.5, PIECE)).any():
             return None
         seen = self.look(photo, Box.of(mask).outside(window, size_of(mask)).fitted(PERSON_SIZE, 1.3))
@@ -118,8 +120,8 @@ class Perception:
 
     def _described(self, photo: Array, matte: Matte, kinds: Array, wearer: Subject | None) -> Cutout:
         """A look at the garment alone gives its parts, and a second opinion of the `kinds` that can be worn."""
-        pixels = matte.on_grey(photo)
-        alone = self._look_at_garment(pixels, Box(0, 0, *GARMENT_SIZE))
+        alone = self._look_at_garment(matte.on_grey(photo, GARMENT_PIXELS), Box(0, 0, *GARMENT_PIXELS))
+        pixels = matte.on_grey(photo, GARMENT_SIZE)
         wearable = Kind(int((kinds + alone.kinds)[: Kind.OTHER].argmax()))
         kind = Kind(int(kinds.argmax())) if kinds.argmax() >= Kind.OTHER else wearable
         category = next(name for name, group in KINDS.items() if wearable in group)

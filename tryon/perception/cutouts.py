@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from tryon.imaging import Array, Box, large_regions, mix, resize, size_of, thumbnail
-from tryon.perception.heads import FINE_LABELS, GARMENT_SIZE, WORN, FineLabel, Kind, Label
+from tryon.imaging import Array, Box, Size, large_regions, mix, resize, size_of, thumbnail
+from tryon.perception.heads import CLOTHES, FINE_LABELS, GARMENT_SIZE, KINDS, WORN, FineLabel, Kind, Label
 from tryon.perception.subjects import Subject
 
 BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
@@ -21,9 +21,8 @@ class Matte(NamedTuple):
     box: Box  # a square window around the garment
     alpha: Array  # in 0..1, over the window
 
-    def on_grey(self, photo: Array) -> Array:
-        """(224, 224, 3) bytes."""
-        pixels = mix(np.asarray(BACKDROP), self.box.cut(photo, GARMENT_SIZE), resize(self.alpha, GARMENT_SIZE))
+    def on_grey(self, photo: Array, size: Size) -> Array:
+        pixels = mix(np.asarray(BACKDROP), self.box.cut(photo, size), resize(self.alpha, size))
         return pixels.round().astype(np.uint8)
 
 
@@ -71,13 +70,11 @@ def matte_of(probs: Array, window: Box, photo: Array) -> Matte | None:
     return Matte(box.outside(window, size).fitted(GARMENT_SIZE), alpha)
 
 
-def worn_category(probs: Array) -> str:
-    """A dress if the person wears one. Else their top, unless the photo leaves out the face to show the bottom."""
-    areas = np.bincount(probs.argmax(-1).ravel(), minlength=len(Label))
-    if areas[Label.DRESS] > areas[Label.UPPER] + areas[Label.LOWER]:
-        return "dress"
-    faceless = areas[Label.FACE] < 0.005 * areas[Label.HAIR :].sum()
-    return "lower" if faceless and areas[Label.LOWER] > areas[Label.UPPER] else "upper"
+def worn_category(probs: Array, kinds: Array) -> str:
+    """Which of a model's garments is on sale: by the area of each in their labels, and by the photo's `kinds`."""
+    areas = np.bincount(probs.argmax(-1).ravel(), minlength=len(Label))[CLOTHES]
+    evidence = np.log(areas + 0.003 * areas.sum() + 1) + [np.logaddexp.reduce(kinds[group]) for group in KINDS.values()]
+    return list(KINDS)[evidence.argmax()]
 
 
 def worn_probs(fine_probs: Array, category: str) -> Array:

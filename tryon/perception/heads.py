@@ -43,6 +43,7 @@ class FineLabel(IntEnum):
 
 
 GARMENT_LABELS = slice(FineLabel.OUTER, FineLabel.LEGWEAR + 1)
+GARMENTS = list(FineLabel)[GARMENT_LABELS]
 
 
 class Label(IntEnum):
@@ -97,6 +98,7 @@ class Joint(IntEnum):
 
 MIRRORED_JOINTS = [0, 1, 5, 6, 7, 2, 3, 4, 8, 10, 9, 13, 14, 11, 12]
 ARMS = ([2, 3, 4], [5, 6, 7])
+WRISTS = [Joint.LEFT_WRIST, Joint.RIGHT_WRIST]
 LEGS = ([9, 11, 12], [10, 13, 14])
 
 
@@ -131,6 +133,7 @@ class PersonOutput(NamedTuple):
     joints: Tensor  # for `joint_log_probs`
     seated: Tensor  # (B,) logits
     away: Tensor  # (B,) logits that the person is seen from behind
+    behind: Tensor  # (B, 2) logits that each wrist is behind the body
     unpooled: Tensor  # the segmenter's own `labels`
     embedding: Tensor  # for `pooling.affinity`
 
@@ -140,6 +143,7 @@ class PersonHead(nn.Module):
         super().__init__()
         self.segmenter = Segmenter(len(FineLabel) + 1, shape)
         self.joints = nn.Sequential(Residual(shape["middle"]), nn.Conv2d(shape["middle"], len(Joint), 1))
+        self.behind = nn.Linear(shape["middle"], 1)
         self.pooling = AffinityPooling(self.segmenter.channels, FineLabel.TORSO + 1, GARMENT_LABELS)
         self.seated, self.away = _probe(1), _probe(1)
 
@@ -147,7 +151,9 @@ class PersonHead(nn.Module):
         unpooled, _, middle = self.segmenter(features, pixels)
         labels, embedding = self.pooling(unpooled, features, pixels)
         seated, away = (probe(_pooled(features, cls_token))[:, 0].float() for probe in (self.seated, self.away))
-        return PersonOutput(labels, self.joints(middle).float(), seated, away, unpooled, embedding)
+        joints = self.joints(middle).float()
+        at_wrists = joints[:, WRISTS].detach().flatten(2).softmax(2) @ middle.flatten(2).mT.float()
+        return PersonOutput(labels, joints, seated, away, self.behind(at_wrists)[..., 0].float(), unpooled, embedding)
 
 
 class GarmentHead(nn.Module):

@@ -2,10 +2,14 @@
 
 from typing import TypedDict
 
+import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from tryon.compute.layers import Residual, scaled, zeroed
 from tryon.perception.encoder import WIDTH
+
+FAINT = 0.016  # two levels, in pixels that run from -1 to 1
 
 
 class Shape(TypedDict):
@@ -43,6 +47,7 @@ class Segmenter(nn.Module):
         self.up = nn.Sequential(nn.Conv2d(width, 4 * middle, 1), nn.PixelShuffle(2), Residual(middle))
         self.narrow = nn.Conv2d(middle, 32, 1)
         self.edges = nn.Sequential(nn.Conv2d(3, 32, 6, stride=4, padding=1), nn.SiLU(), nn.Conv2d(32, 32, 1))
+        self.faint = zeroed(nn.Conv2d(2, 32, 6, stride=4, padding=1, bias=False))
         self.fine = nn.Sequential(Residual(32), Residual(32), nn.Conv2d(32, 4 * classes, 1), nn.PixelShuffle(2))
         self.guess = nn.Conv2d(middle, classes, 1)
 
@@ -53,6 +58,19 @@ class Segmenter(nn.Module):
         coarse = self.coarse[:-1](features[:, : self.channels] / 2)
         coarse = self.coarse[-1](self.attention(coarse.flatten(2).mT).mT.unflatten(2, (h, w)))
         middle = self.up(coarse)
-        edges = self.edges(3 * scaled(pixels, (4 * rows, 4 * columns)))
+        pixels = scaled(pixels, (4 * rows, 4 * columns))
+        edges = self.edges[1:](self.edges[0](3 * pixels) + self.faint(faint_contrasts(pixels)))
         detail = self.fine(scaled(self.narrow(middle), (rows, columns)) + edges)
         return (scaled(self.guess(middle), (2 * rows, 2 * columns)) + detail).float(), coarse, middle
+
+
+def faint_contrasts(pixels: Tensor) -> Tensor:
+    """(B, 2, H, W): the lightness less its local mean, and less the backdrop's.
+
+    They are on a log scale, so that white on off-white and a black seam show as clearly as any other edge.
+    """
+    lightness = pixels.float().mean(1, keepdim=True)
+    local = scaled(F.avg_pool2d(lightness, 8), lightness.shape[2:])
+    backdrop = lightness[..., [0, -1]].flatten(1).median(1).values.view(-1, 1, 1, 1)
+    contrasts = torch.cat([lightness - local, lightness - backdrop], 1)
+    return (contrasts.abs() / FAINT).log1p().copysign(contrasts) / 2

@@ -25,6 +25,7 @@ class Subject:
     joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
     is_seated: bool
     faces_away: bool = False
+    behind: tuple[bool, bool] = (False, False)  # each wrist, on the picture's left and right, is behind the body
 
     @cached_property
     def probs(self) -> Array:

@@ -11,6 +11,7 @@ from tryon.perception.segmenter import Shape
 
 SHIPPED = checkpoints.SHIPPED / "perception.safetensors"
 NEVER, UNLIKELY = -1e3, -4.0  # logits
+NEWEST = "person.behind.bias"  # a tensor that no earlier version has
 VERSION_1 = {
     "person": Shape(layers=1, width=96, blocks=0, middle=48, cells=4),
     "garment": Shape(layers=1, width=48, blocks=0, middle=48, cells=4),
@@ -29,14 +30,15 @@ def load_heads(path: Path) -> Heads:
 
 
 def migrated(old: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tensor]:
-    """The tensors of any version, for heads of these shapes. Before 3, nothing is pooled and nobody faces away."""
-    if "person.away.1.bias" in old:
+    """The tensors of any version, for heads of these shapes. A layer that was added since does nothing."""
+    if NEWEST in old:
         return old
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(0)
         new = Heads(shapes).state_dict()
-    new["person.away.1.weight"].zero_()
-    new["person.away.1.bias"].fill_(UNLIKELY)
+    for probe in ("person.away.1", "person.behind"):
+        new[f"{probe}.weight"].zero_()
+        new[f"{probe}.bias"].fill_(UNLIKELY)
     return new | old if "garment.outline.bias" in old else _from_version_1(old, new)
 
 

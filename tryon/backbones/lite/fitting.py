@@ -12,24 +12,36 @@ from tryon.backbones.lite.painter import MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
 from tryon.compute.layers import remap, scaled, warp
-from tryon.imaging import Array, Box, grow, largest_region, pixel_centres, size_of, smoothed
+from tryon.imaging import Array, Box, grow, largest_region, size_of, smoothed
+from tryon.perception.body import ARM_BONES
 from tryon.perception.heads import FineLabel
 
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 GIVE = 0.13 * TORSO / COARSE  # the most cells by which a side is let out
+FOREARM, WAIST = 0.8, 0.24  # where an arm goes behind the body, at the latest: along it, and across the trunk
 HIPS = [FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEG]
 
 
 def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: bool) -> Dressing:
-    """`latents` cover the `box`. The drape goes on past its edges, as a long coat does."""
-    points = pixel_centres(coarse_size(scene.labels), COARSE)
+    """`latents` cover the `box`. The drape goes on past its edges, as a long coat does.
+
+    A sleeve goes behind the body with its arm.
+    """
+    points = scene.cells
     at = box.locate(points * np.divide(scene.box.size, size_of(scene.labels)) + (scene.box.left, scene.box.top))
     hung = torch.from_numpy(drape(garment, scene.body, points))[None] if draped else None
     dressing = Dressing.of(remap(latents, torch.from_numpy(at)[None]), hung)
-    limbs = scene.body.on_legs(points) if garment.pattern.has_legs else scene.body.on_arms(points)
+    limbs = scene.legs if garment.pattern.has_legs else scene.arms
     reach = [np.full(at.shape[:2], 9), *((REACH + 0.1 * limb.along.clip(0, 1) - limb.gap) / 0.06 for limb in limbs)]
     reach = np.array(reach, np.float32) - 99 * (np.abs(at).max(-1) > 1) * (not draped)
-    return dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
+    dressing = dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
+    across, _ = scene.body.on_trunk(points)
+    for side in np.flatnonzero(scene.behind) if garment.category != "lower" else []:
+        forearm = torch.from_numpy((limbs[side].along - ARM_BONES[0]) / 0.1)
+        hidden = forearm.minimum(torch.from_numpy((WAIST - np.abs(across)) / 0.06))
+        dressing.limbs[0, side].clamp_(max=-forearm)
+        dressing.shown[0, 1 + side].clamp_(max=-hidden)
+    return dressing
 
 
 def fitted(painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing) -> Dressing:

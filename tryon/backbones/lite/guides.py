@@ -6,12 +6,14 @@ from enum import IntEnum
 import cv2
 import numpy as np
 
-from tryon.imaging import Array, Size, pixel_centres, resize, signed_distance, size_of, spread
-from tryon.perception.body import Body, OnLimb, nearer
-from tryon.perception.heads import FineLabel
+from tryon.imaging import Array, Size, resize, signed_distance, size_of, spread
+from tryon.perception.body import OnLimb, nearer
+from tryon.perception.heads import GARMENTS, FineLabel
 
 COARSE = 4
 EDGE = 4.0  # the working pixels, to each side of an outline, over which its signed distance runs from -1 to 1
+WRIST, TIP = 1.1, 9.0  # along an arm; and past the end of any limb
+Span = tuple[float, float]  # along a limb, what shows bare: from its cuff to where it goes behind the body, or to TIP
 
 
 class Layer(IntEnum):
@@ -23,11 +25,10 @@ class Layer(IntEnum):
     CLOTH = 3  # the new garment
 
 
-CLOTHES = [FineLabel.OUTER, FineLabel.TOP, FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEGWEAR]
 LABELS = {
     Layer.BACKGROUND: [FineLabel.BACKGROUND],
     Layer.SKIN: [FineLabel.TORSO, FineLabel.FACE, FineLabel.HAND, FineLabel.ARM, FineLabel.LEG],
-    Layer.OTHER: [*CLOTHES, FineLabel.SHOES],
+    Layer.OTHER: [*GARMENTS, FineLabel.SHOES],
 }
 USUAL = np.array([[200, 200, 200], [190, 140, 115], [45, 52, 70]], np.float32)  # for a layer that the photo lacks
 FILLS, BONES = 3 * len(LABELS), 8
@@ -47,19 +48,19 @@ def coarse(mask: Array) -> Array:
     return resize(mask.astype(np.float32, copy=False), coarse_size(mask))
 
 
-def bone_maps(body: Body, size: Size) -> Array:
+def bone_maps(arms: list[OnLimb], legs: list[OnLimb], across: Array, along: Array) -> Array:
     """(h, w, BONES): where each coarse cell lies on the nearer arm, on the nearer leg, and on the trunk."""
-    points, maps = pixel_centres(size, COARSE), []
-    for limb in nearer(body.on_arms(points)), nearer(body.on_legs(points)):
+    maps = []
+    for limb in nearer(arms), nearer(legs):
         near = (1 - limb.gap / 0.3).clip(0)
         maps += [2 * near, (3 * near).clip(max=1) * (2 * limb.along - 1), 12 * near * limb.across]
-    across, along = body.on_trunk(points)
     return np.dstack([*maps, (2.5 * np.abs(across)).clip(max=2) - 1, along - 0.8])
 
 
-def bare_limbs(limbs: list[OnLimb], cuffs: Sequence[float]) -> Array:
-    """Near each limb, positive past its piece's end and negative before it. Over the trunk, no outline tells."""
-    limb = nearer([limb._replace(along=limb.along - cuff) for limb, cuff in zip(limbs, cuffs, strict=True)])
+def bare_limbs(limbs: list[OnLimb], spans: Sequence[Span]) -> Array:
+    """Near each limb, positive within its span and negative elsewhere. Over the trunk, no outline tells."""
+    pairs = zip(limbs, spans, strict=True)
+    limb = nearer([x._replace(along=np.minimum(x.along - cuff, end - x.along)) for x, (cuff, end) in pairs])
     return 2 * (1 - limb.gap / 0.2).clip(0) * np.tanh(limb.along / 0.1)
 
 
@@ -86,16 +87,20 @@ def fitting_guides(cloth: Array, figure: Array, bulky: Array, labels: Array, bon
 
     The `labels` are those of what stays.
     """
-    groups = [FineLabel.HAIR], [FineLabel.FACE], [FineLabel.HAND], [FineLabel.SHOES], CLOTHES
+    groups = [FineLabel.HAIR], [FineLabel.FACE], [FineLabel.HAND], [FineLabel.SHOES], GARMENTS
     return np.dstack(
         [soft_outline(cloth), soft_outline(figure), bulky, *(coarse(among(labels, g)) for g in groups), bones]
     )
 
 
-def soft_outline(cover: Array) -> Array:
-    """A signed distance in -1..1 that keeps where, within a cell, the outline runs."""
+def depth_in(cover: Array) -> Array:
+    """A signed distance, in cells, that keeps where within a cell the outline runs."""
     distance = signed_distance(cover > 0.5)
-    return (np.where(np.abs(distance) < 1, cover - 0.5, distance) / 3).clip(-1, 1).astype(np.float32)
+    return np.where(np.abs(distance) < 1, cover - 0.5, distance)
+
+
+def soft_outline(cover: Array) -> Array:
+    return (depth_in(cover) / 3).clip(-1, 1).astype(np.float32)
 
 
 def padded(picture: Array, multiple: int, least: Size = (0, 0)) -> Array:

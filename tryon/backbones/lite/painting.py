@@ -6,21 +6,19 @@ import numpy as np
 
 from tryon.backbones.lite import guides
 from tryon.backbones.lite.drape import Garment
-from tryon.backbones.lite.fitting import fitted
-from tryon.backbones.lite.guides import COARSE, LABELS, Layer, among, coarse, coarse_size, padded
+from tryon.backbones.lite.fitting import FOREARM, fitted
+from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
 from tryon.compute.layers import scaled
-from tryon.imaging import Array, Box, distance_to, grow, pixel_centres, resize, shrink, size_of, spread, without_specks
-from tryon.perception.body import OnLimb, nearer
+from tryon.imaging import Array, Box, distance_to, grow, resize, shrink, size_of, spread
+from tryon.perception.body import OnLimb
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
-STRAP = 16  # the fewest working pixels of one, which is all edge
-WRIST = 1.1  # along the arm
 BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
 
 
@@ -43,20 +41,22 @@ def paint(
     painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array
 ) -> Layers:
     """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
-    labels, size = scene.labels, coarse_size(scene.labels)
-    cells = fitted(painter, scene, undressing, garment, dressing)
-    dressing = Dressing(*(scaled(field, labels.shape) for field in cells))
+    labels, has_legs = scene.labels, garment.pattern.has_legs
+    dressing = Dressing(*(scaled(x, labels.shape) for x in fitted(painter, scene, undressing, garment, dressing)))
     alphas = dressing.alphas(garment.alphas)
     cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
-    points, has_legs = pixel_centres(size, COARSE), garment.pattern.has_legs
-    on_limbs = scene.body.on_legs(points) if has_legs else scene.body.on_arms(points)
-    bare = guides.bare_limbs(on_limbs, [_cuff(*both) for both in zip(on_limbs, limbs, strict=True)])
+    on_limbs = scene.legs if has_legs else scene.arms
+    cuffs = [_cuff(*both) for both in zip(on_limbs, limbs, strict=True)]
+    bare = guides.bare_limbs(on_limbs, [(cuff, TIP) for cuff in cuffs])
     covered = (labels == (FineLabel.LEG if has_legs else FineLabel.ARM)) & (resize(bare, size_of(labels)) < 0)
     covered &= grow(limbs[0] | limbs[1], BESIDE)
     hole, erased, front = _hole(labels, undressing, cloth, covered)
 
     if garment.category == "lower":  # the arms stay as they are
-        bare = guides.bare_limbs(scene.body.on_arms(points), [WRIST, WRIST])
+        bare = guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
+    else:
+        spans = [(cuff, FOREARM if behind else TIP) for cuff, behind in zip(cuffs, scene.behind, strict=True)]
+        bare = guides.bare_limbs(on_limbs, spans)
     small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, bare, colour)
     window = _window(hole)
     cut = window.overlap(size_of(labels))[0]
@@ -65,15 +65,6 @@ def paint(
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
 
-    # The painter settles the garment's edge. Within that, only a bare arm may lie in front of it; and skin stays skin.
-    in_front = np.where(
-        on_limbs[0].gap < on_limbs[1].gap, *((cells.limbs[0].numpy() > 0) & ~np.reshape(undressing.behind, (2, 1, 1)))
-    )
-    crossing = resize(bare * in_front * (nearer(on_limbs).along > 0.3), size_of(labels)) > 0.3
-    within = shrink(cloth, 3) | without_specks(cloth & ~grow(shrink(cloth, 2.5), 4), STRAP)
-    logits[Layer.CLOTH] += 10 * (within & ~crossing | shrink(limbs[0] | limbs[1], 2))[cut]
-    skin = grow(shrink(among(labels, LABELS[Layer.SKIN]), 2), 2)
-    logits[Layer.SKIN] += 8 * (skin & ~covered & (undressing.forearms | ~grow(cloth, 1)))[cut]
     shares = spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy()[cut], cloth[cut])
     return Layers(
         window,

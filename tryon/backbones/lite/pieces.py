@@ -13,7 +13,6 @@ from tryon.perception.heads import LEGS, FineLabel, Joint, Kind, Part
 
 SIDE = 224
 SEAM = 2.5  # pixels by which the pieces overlap
-STRAP = 11  # pixels: what is narrower is one
 SMALLEST = 0.012  # of the garment's area, for a limb
 OVER_CLOTH = [FineLabel.HAIR, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 
@@ -36,8 +35,7 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     alpha = np.pad(alpha[1:-1, 1:-1], 1)  # what is read past the window repeats its border
     whole = alpha > 0.5
     probs = blur(spread(cutout.part_probs, shrink(cutout.alpha > 0.5, 1)), 1.5)
-    broad = cv2.morphologyEx(whole.view(np.uint8), cv2.MORPH_OPEN, np.ones((1, STRAP), np.uint8)) > 0
-    inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1) * grow(broad, 2)  # a strap's front and back are one
+    inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1)
     parts = np.where(inside > 0.5, Part.INSIDE, probs[..., : Part.INSIDE].argmax(-1))
     left, right = (
         _limb(whole & (parts == Part.LEFT_LIMB + side), whole, side, cutout, category, wearer) for side in (0, 1)

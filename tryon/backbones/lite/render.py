@@ -11,7 +11,7 @@ from tryon.backbones.lite.painting import Layers
 from tryon.backbones.lite.scene import Scene
 from tryon.backbones.lite.texture import detail_of, mirrored, mirrored_along_rows
 from tryon.backbones.lite.undressing import Undressing
-from tryon.imaging import Array, Box, Size, blur, grow, in_channels, mix, resize, shrink, size_of
+from tryon.imaging import Array, Box, Size, blur, grow, in_channels, mix, read_at, resize, shrink, size_of
 from tryon.perception.heads import FINE_LABELS, FineLabel, Label
 from tryon.request import Frame
 
@@ -96,7 +96,7 @@ def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: fl
 def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
     def piece(n: int, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
         at = enlarged((layers.coordinates[..., 2 * n : 2 * n + 2] + 1) * np.float32(len(cloth) / 2) - 0.5)
-        return cv2.remap(cloth, at[window], None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        return read_at(cloth, at[window], cv2.INTER_CUBIC)
 
     warped = piece(0)
     for n in (2, 1):

@@ -7,9 +7,9 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.guides import COARSE, bone_maps, coarse_size
-from tryon.imaging import Array, Box, Size, grow, pixel_centres, resize, size_of, touching
+from tryon.imaging import Array, Box, Size, grow, pixel_centres, read_at, resize, size_of, touching
 from tryon.perception import Subject
-from tryon.perception.body import Body
+from tryon.perception.body import Body, OnLimb
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import FINE_LABELS, FineLabel, Joint, Label
 from tryon.perception.outlines import sharpened
@@ -28,10 +28,24 @@ class Scene:
     labels: Array  # values of FineLabel, at the working size
     probs: Array  # (len(Label), H, W), at a size of their own that may be finer
     body: Body  # in working pixels
+    behind: tuple[bool, bool]  # as a Subject's
+
+    @cached_property
+    def cells(self) -> Array:
+        """(h, w, 2): the centres of the coarse cells, on which the next three are."""
+        return pixel_centres(coarse_size(self.labels), COARSE)
+
+    @cached_property
+    def arms(self) -> list[OnLimb]:
+        return self.body.on_arms(self.cells)
+
+    @cached_property
+    def legs(self) -> list[OnLimb]:
+        return self.body.on_legs(self.cells)
 
     @cached_property
     def bones(self) -> Array:
-        return bone_maps(self.body, coarse_size(self.labels))
+        return bone_maps(self.arms, self.legs, *self.body.on_trunk(self.cells))
 
 
 def shows_more(photo: Array, subject: Subject) -> bool:
@@ -56,7 +70,7 @@ def prepare_scene(photo: Array, looks: list[Subject]) -> Scene:
     body, spine = Body.of(joints).within(box, size), np.zeros(labels.shape, np.uint8)
     cv2.polylines(spine, [body.joints[[Joint.NOSE, Joint.NECK, Joint.PELVIS]].round().astype(np.int32)], False, (1,), 9)
     labels[~touching(grow(coarse != Label.BACKGROUND, 2), spine > 0)] = FineLabel.BACKGROUND  # others stay as they are
-    return Scene(photo, box, box.cut(photo, size), labels, probs, body)
+    return Scene(photo, box, box.cut(photo, size), labels, probs, body, looks[0].behind)
 
 
 def _box(looks: list[Subject], photo: Size) -> Box:
@@ -81,6 +95,6 @@ def _merged(looks: list[Subject], box: Box, size: Size) -> Array:
         inside[..., 0] *= np.abs(at[..., 0]) < 1
         inside[..., 1] *= np.abs(at[..., 1]) < 1.1
         at = (at + 1) / 2 * np.array(size_of(look.fine_probs), np.float32) - 0.5
-        probs = cv2.remap(look.fine_probs, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        probs = read_at(look.fine_probs, at)
         total += probs * (weight * inside[..., :1] * inside[..., 1:])
     return total / total.sum(-1, keepdims=True)

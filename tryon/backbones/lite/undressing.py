@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tryon.backbones.lite.guides import CLOTHES, COARSE, among, coarse_size
+from tryon.backbones.lite.guides import among
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, distance_to, large_regions, pixel_centres, resize, size_of, touching, without_specks
+from tryon.imaging import Array, distance_to, large_regions, resize, size_of, touching, without_specks
 from tryon.perception.body import nearer
-from tryon.perception.heads import WORN, FineLabel, Joint
+from tryon.perception.heads import GARMENTS, WORN, FineLabel
 
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
@@ -25,19 +25,17 @@ class Undressing:
     old: Array  # the clothes to take off
     front: Array  # the face, hair, hands and bags; for a bottom, the top and the arms too
     forearms: Array  # bare arms, which are in front of the garment's body but not of its sleeves
-    behind: tuple[bool, bool]  # for each forearm: it leads to a pocket or behind the back, since no hand shows
     private: Array  # in 0..1: the breasts and the groin, over which no skin is ever painted
 
 
 def undress(scene: Scene, category: str) -> Undressing:
     """A dress counts as a top and a skirt."""
-    labels, points = scene.labels, pixel_centres(coarse_size(scene.labels), COARSE)
-    arm = nearer(scene.body.on_arms(points))
+    labels, arm = scene.labels, nearer(scene.arms)
     across, along, gap, on_arm = (
-        resize(x, size_of(labels)) for x in (*scene.body.on_trunk(points), arm.gap, arm.along)
+        resize(x, size_of(labels)) for x in (*scene.body.on_trunk(scene.cells), arm.gap, arm.along)
     )
     bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
-    top, clothes = among(labels, TOPS) | bodice, among(labels, CLOTHES)
+    top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
     old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
     # A scrap that is left shows more than background that is painted again, so less than even odds are enough.
     doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.probs[WORN[category]].sum(0), size_of(labels)) > DOUBT)
@@ -53,15 +51,4 @@ def undress(scene: Scene, category: str) -> Undressing:
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
     forearms = arms & (on_arm > 0.25) & (gap < 0.15) & (cuffs > 9)
-    return Undressing(old, front, forearms, _behind(scene), private.astype(np.float32))
-
-
-def _behind(scene: Scene) -> tuple[bool, bool]:
-    """Crossed arms hide their hands too, but higher up."""
-    wrists = scene.body.joints[[Joint.LEFT_WRIST, Joint.RIGHT_WRIST]]
-    hands = np.argwhere(scene.labels == FineLabel.HAND)[:, ::-1]
-    hidden = (np.linalg.norm(hands - wrists[:, None], axis=-1) < 0.25 * scene.body.torso).sum(1) < SPECK
-    left, right = (
-        hidden & (scene.body.on_trunk(wrists)[1] > 0.7) & (wrists[:, 1] < len(scene.labels) - 0.1 * scene.body.torso)
-    )
-    return bool(left), bool(right)
+    return Undressing(old, front, forearms, private.astype(np.float32))

@@ -86,7 +86,7 @@ def read(folder: Path) -> dict[str, list[tables.Table]]:
         framing: [tables.read(path) for path in sorted(folder.glob(f"*-{framing}.safetensors"))] for framing in SHARES
     }
     if found["close"] and found["garment"]:
-        return {framing: list(map(migration.with_facing, parts)) for framing, parts in found.items() if parts}
+        return {framing: list(map(migration.completed, parts)) for framing, parts in found.items() if parts}
     if not (folder / migration.GARMENTS).exists():
         raise TryOnError(f"{folder} is not a set from `tryon data perception`.")
     return migration.migrated_set(folder)

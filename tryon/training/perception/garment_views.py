@@ -11,7 +11,7 @@ from tryon.datasets import poses
 from tryon.datasets.garment_labels import BACKDROP, CLOTH, part_of
 from tryon.datasets.person_labels import BACKGROUND
 from tryon.datasets.targets import ANY, one_of, only, sampled
-from tryon.imaging import Array, Box, blur, distance_to, mix, resize, shrink, size_of
+from tryon.imaging import Array, Box, Size, blur, distance_to, mix, resize, shrink, size_of
 from tryon.perception.cutouts import Matte
 from tryon.perception.heads import GARMENT_PIXELS, GARMENT_SIZE, KINDS, FineLabel, Kind, Part
 from tryon.training.perception import people, scenery, views
@@ -29,10 +29,12 @@ def garment_views(garments: Iterator[Garment], props: Props, rng: Generator) -> 
         yield _view(garment, _as_framed(garment, rng), rng)
         if not garment.mask.any():
             continue
-        for _ in range(3 if garment.has_parts else int(rng.random() < 0.35)):
-            yield cut_out_view(_moved(_recoloured(garment, 0.4, rng), rng), rng)
-        for _ in range(int(rng.random() < 0.5) + (garment.kinds in (one_of(Kind.SKIRT), one_of(Kind.DRESS)))):
-            staged = _staged(_moved(_recoloured(garment, 0.5, rng), rng), props, rng)
+        for _ in range(3 if garment.has_parts else int(rng.random() < 0.15)):
+            yield cut_out_view(_moved(_recoloured(garment, props, 0.3, rng), rng), rng)
+        if rng.random() < 0.3 + 0.5 * garment.has_parts:
+            yield _view(changed := _on_other_ground(garment, props, rng), _as_framed(changed, rng), rng)
+        for _ in range(int(rng.random() < 0.6) + (garment.kinds in (one_of(Kind.SKIRT), one_of(Kind.DRESS)))):
+            staged = _staged(_moved(_recoloured(garment, props, 0.5, rng), rng), props, rng)
             yield _view(staged, Box(0, 0, *size_of(staged.photo)), rng)
         if garment.kinds != one_of(Kind.OTHER) and rng.random() < 0.06:
             yield _close_up(garment.photo, garment.mask, rng)
@@ -45,23 +47,26 @@ def garment_views(garments: Iterator[Garment], props: Props, rng: Generator) -> 
 
 def worn_views(figure: people.Figure, props: Props, rng: Generator) -> Iterator[View]:
     """One view. The person head does the cutting out, so here the mask is only the figure."""
-    figure, choice = views.restyled(figure, props, 0.5, rng), rng.random()
+    figure, choice = views.restyled(figure, props, 0.6, rng), rng.random()
     upper = only(figure.targets, one_of(FineLabel.OUTER, FineLabel.TOP))
     if choice < 0.15 and upper.mean() > 0.15:
         yield _close_up(figure.photo, upper, rng)
-    elif choice < 0.3 and upper.mean() > 0.05 and (figure.body[:9, 2] > 0).all():
+    elif choice < 0.25 and upper.mean() > 0.05 and (figure.body[:9, 2] > 0).all():
         yield cut_out_view(Garment(figure.photo, np.where(upper, _parts_on(figure), BACKDROP), TOPS), rng)
     else:
-        figure = views.cropped(figure, views.shop_window(figure, rng)) if choice < 0.8 else figure
+        window, is_on_bottom = views.shop_window(figure, rng)
+        in_dress = (figure.targets == one_of(FineLabel.DRESS)).sum() > 2 * upper.sum()
+        on_sale = one_of(Kind.DRESS) if in_dress else BOTTOMS if is_on_bottom and choice < 0.85 else TOPS
+        figure = views.cropped(figure, window) if choice < 0.85 else figure
         worn = Garment(figure.photo, np.where(figure.targets == BACKGROUND, BACKDROP, CLOTH), one_of(Kind.WORN))
-        yield _view(worn, Box(0, 0, *size_of(figure.photo)).fitted(GARMENT_SIZE), rng)
+        yield _view(worn, Box(0, 0, *size_of(figure.photo)).fitted(GARMENT_SIZE), rng) | {"on_sale": np.array(on_sale)}
 
 
 def cut_out_view(garment: Garment, rng: Generator) -> View:
     """As the app's second look sees it."""
     box = Box.of(garment.mask).fitted(GARMENT_SIZE, 1.08)
-    matte = Matte(box, box.cut(blur(garment.mask, 0.6), GARMENT_SIZE, cv2.BORDER_CONSTANT))
-    pixels = resize(matte.on_grey(scenery.photographed(garment.photo, rng)), GARMENT_PIXELS)
+    matte = Matte(box, box.cut(blur(garment.mask, 0.6), GARMENT_PIXELS, cv2.BORDER_CONSTANT))
+    pixels = matte.on_grey(scenery.photographed(garment.photo, rng), GARMENT_PIXELS)
     return _mirrored(pixels, _targets_in(garment.targets, box), garment.kinds, rng)
 
 
@@ -69,19 +74,35 @@ def _as_framed(garment: Garment, rng: Generator) -> Box:
     return Box(0, 0, *size_of(garment.photo)).fitted(GARMENT_SIZE, rng.choice([1, rng.uniform(0.9, 1.2)]))
 
 
-def _recoloured(garment: Garment, chance: float, rng: Generator) -> Garment:
-    """Often white or plain, and as smooth as a shop's photo."""
+def _recoloured(garment: Garment, props: Props, chance: float, rng: Generator) -> Garment:
+    """Often white or plain, and as smooth as a shop's photo; or in a print."""
     if rng.random() > chance:
         return replace(garment, photo=np.ascontiguousarray(garment.photo[..., rng.permutation(3)]))
     colour = np.full(3, rng.uniform(215, 248)) if rng.random() < 0.35 else rng.uniform(10, 190) + rng.uniform(0, 60, 3)
-    return replace(garment, photo=scenery.dyed(garment.photo, garment.mask, colour, rng.uniform(0.1, 0.6)))
+    if rng.random() < 0.25:
+        colour = scenery.swatch(props.products, size_of(garment.photo), rng)
+    return replace(garment, photo=scenery.dyed(garment.photo, garment.mask, colour, rng.uniform(0.2, 0.9)))
+
+
+def _ground(size: Size, props: Props, rng: Generator) -> Array:
+    if rng.random() < 0.4:
+        return scenery.tiled(props.home, size, rng)
+    return scenery.swatch((props.products, props.home, props.street)[rng.integers(3)], size, rng)
+
+
+def _on_other_ground(garment: Garment, props: Props, rng: Generator) -> Garment:
+    """The photo's own ground, with its creases, shadows and hanger, in a pattern or in the garment's colour."""
+    photo, mask = garment.photo, garment.mask
+    colour = np.median(photo[mask], 0) * rng.uniform(0.75, 1.25) + rng.normal(0, 6, 3)
+    ground = colour if rng.random() < 0.25 else _ground(size_of(photo), props, rng)
+    return replace(garment, photo=scenery.dyed(photo, ~mask, ground, rng.uniform(0.6, 1)))
 
 
 def _moved(garment: Garment, rng: Generator) -> Garment:
     """Turned and stretched a little, in the middle of a square."""
     box, side = Box.of(garment.mask), 448
     middle = box.left + box.width / 2, box.top + box.height / 2
-    move = cv2.getRotationMatrix2D(middle, rng.normal(0, 4), side / max(box.size) * rng.uniform(0.6, 0.9))
+    move = cv2.getRotationMatrix2D(middle, rng.normal(0, 5), side / max(box.size) * rng.uniform(0.6, 0.9))
     move[0] *= rng.uniform(0.85, 1.12)
     move[:, 2] += side / 2 - move @ (*middle, 1)
     targets = cv2.warpAffine(garment.targets, move, (side, side), None, cv2.INTER_NEAREST, borderValue=(int(BACKDROP),))
@@ -94,12 +115,12 @@ def _staged(garment: Garment, props: Props, rng: Generator) -> Garment:
     A print in the backdrop's colour is no hole.
     """
     size, mask, choice = size_of(garment.photo), garment.mask, rng.random()
-    picture = (scenery.plain(size, rng) if choice < 0.6 else scenery.tiled(props.home, size, rng)).astype(np.float32)
+    picture = (scenery.plain(size, rng) if choice < 0.5 else _ground(size, props, rng)).astype(np.float32)
     if choice > 0.85:
         rug = Box.of(mask).fitted((int(rng.integers(6, 12)), 9), rng.uniform(0.8, 1.2)).overlap(size)[0]
-        picture[rug] = scenery.tiled(props.home, size, rng)[rug]
-    cloth = mix(garment.photo.astype(np.float32), picture[0, 0], scenery.motif(mask, rng) * (rng.random() < 0.4))
-    shadow = np.roll(blur(mask, rng.uniform(2, 8)), rng.integers(-8, 9, 2), (0, 1)) * rng.uniform(-0.3, 0.5)
+        picture[rug] = _ground(size, props, rng)[rug]
+    cloth = mix(garment.photo.astype(np.float32), picture[0, 0], scenery.motif(mask, rng) * (rng.random() < 0.55))
+    shadow = np.roll(blur(mask, rng.uniform(2, 8)), rng.integers(-8, 9, 2), (0, 1)) * rng.uniform(-0.4, 0.5)
     picture *= 1 - shadow.clip(0)[..., None]
     behind, front = np.multiply(scenery.hanger(mask, bool(garment.kinds & BOTTOMS), rng), rng.random() < 0.4)
     colour = np.array([(20, 20, 20), (225, 225, 220), (190, 140, 85), rng.uniform(0, 255, 3)][rng.integers(4)])
@@ -171,4 +192,4 @@ def _mirrored(pixels: Array, targets: Array, kinds: np.int16, rng: Generator) ->
     if rng.random() < 0.5:
         pixels, targets = pixels[:, ::-1], targets[:, ::-1]
         targets = targets & ~(LEFT | RIGHT) | (targets & LEFT) << 1 | (targets & RIGHT) >> 1
-    return {"pixels": pixels, "kinds": np.array(kinds), **sampled(targets, rng)}
+    return {"pixels": pixels, "kinds": np.array(kinds), "on_sale": np.array(ANY), **sampled(targets, rng)}

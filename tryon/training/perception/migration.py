@@ -15,7 +15,7 @@ from tryon.io import checkpoints
 from tryon.perception.encoder import EARLIER, WIDTH
 from tryon.perception.heads import FINE_LABELS, GARMENT_PIXELS, KINDS, SHAPES, Joint, Kind, Label
 from tryon.perception.segmenter import Shape
-from tryon.perception.weights import VERSION_1, migrated
+from tryon.perception.weights import NEWEST, VERSION_1, migrated
 
 PEOPLE, GARMENTS = ("street-views.safetensors", "studio-views.safetensors"), "garments-views.safetensors"
 COPIES = ("model.", "average.module.")  # of the heads, in a run's state
@@ -30,7 +30,7 @@ def shapes_of_run(folder: Path) -> dict[str, Shape]:
 
 def migrated_state(state: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tensor]:
     """The optimisers start afresh, since the layers that they describe have grown."""
-    if "model.person.away.1.bias" in state:
+    if f"model.{NEWEST}" in state:
         return state
     grown = {"average.n_averaged": state["average.n_averaged"]}
     for copy in COPIES:
@@ -39,21 +39,24 @@ def migrated_state(state: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[s
     return grown
 
 
-def with_facing(table: Table) -> Table:
-    """A table of people that was made for version 2 does not say who is seen from behind."""
-    return {"away": torch.full_like(table["seated"], poses.UNKNOWN)} | table if "seated" in table else table
+def completed(table: Table) -> Table:
+    """Earlier tables do not say who is seen from behind, nor which of a model's garments is on sale."""
+    if "kinds" in table:
+        return {"on_sale": torch.full_like(table["kinds"], int(ANY))} | table
+    return {"away": torch.full_like(table["seated"], poses.UNKNOWN)} | table
 
 
 def migrated_set(folder: Path) -> dict[str, list[Table]]:
     """Of version 1. Each label becomes the set of finer ones. DINOv2's earlier layers read as zero."""
-    return {"close": [with_facing(_table(folder / name)) for name in PEOPLE], "garment": [_table(folder / GARMENTS)]}
+    return {"close": [_table(folder / name) for name in PEOPLE], "garment": [_table(folder / GARMENTS)]}
 
 
 def _table(path: Path) -> Table:
     old, rng = tables.read(path), np.random.default_rng(0)
     rows = [{name: column[n] for name, column in old.items()} for n in range(tables.length(old))]
     table = tables.stacked([dict((_garment if "mask" in old else _person)(row, rng)) for row in rows])
-    return table | {"features": F.pad(old["features"], (0, len(EARLIER) * WIDTH)), "cls_token": old["summary"]}
+    features = F.pad(old["features"], (0, len(EARLIER) * WIDTH))
+    return completed(table | {"features": features, "cls_token": old["summary"]})
 
 
 def _person(row: Table, rng: np.random.Generator) -> Row:

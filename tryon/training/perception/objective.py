@@ -11,16 +11,18 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.compute.layers import grid, remap, signed
-from tryon.datasets import tables
+from tryon.datasets import poses, tables
 from tryon.datasets.person_labels import CLOTH
 from tryon.datasets.tables import Table
 from tryon.datasets.targets import ANY, allowed, one_of, partial_nll
 from tryon.imaging import Array, resize, size_of
 from tryon.io.sheets import contact_sheet
 from tryon.perception.heads import (
+    WRISTS,
     FineLabel,
     Heads,
     Joint,
+    Kind,
     PersonOutput,
     joint_log_probs,
     label_log_probs,
@@ -29,7 +31,7 @@ from tryon.perception.heads import (
 from tryon.perception.weights import save_heads
 from tryon.training.loop import Objective
 from tryon.training.perception.migration import migrated_state
-from tryon.training.perception.regions import affinity_loss, dice_loss, impurity_loss
+from tryon.training.perception.regions import PIECES, affinity_loss, dice_loss, impurity_loss
 
 PALETTE = np.array([
     (255, 255, 255), (120, 60, 0), (255, 120, 0), (255, 0, 0), (0, 60, 255), (200, 0, 255), (0, 0, 90), (0, 220, 220),
@@ -39,7 +41,7 @@ HELD_OUT = 24  # views at the start of each table
 CHEST = 0.55  # of the way from the neck to the pelvis
 # Cloth that is missed stays in a try-on as a scrap, and a hand or a bag that is missed is painted over.
 COSTLY, COST = CLOTH | one_of(FineLabel.HAND, FineLabel.CARRIED), 1.5
-SHARES = {"close": 0.35, "full": 0.2, "tall": 0.12, "wide": 0.05, "garment": 0.35}  # of the batch size
+SHARES = {"close": 0.35, "full": 0.2, "tall": 0.12, "wide": 0.05, "garment": 0.55}  # of the batch size
 
 
 class PerceptionObjective(Objective):
@@ -115,8 +117,13 @@ def no_bottom_on_chest(views: Table) -> Tensor:
 
 def _garment_losses(heads: Heads, views: Table) -> Table:
     logits, kinds = _outputs(heads, views, _faded(views["pixels"]))
-    nll = partial_nll(part_log_probs(_at_points(logits, views)), views["targets"]).mean()
-    return {"parts": 2 * nll, "kind": 0.1 * partial_nll(kinds.log_softmax(1), views["kinds"]).mean()}
+    log_probs, targets = part_log_probs(_at_points(logits, views)), views["targets"]
+    on_sale = partial_nll(kinds[:, : Kind.OTHER].log_softmax(1), views["on_sale"])
+    return {
+        "parts": 3 * partial_nll(log_probs, targets).mean(),
+        "pieces": 0.7 * dice_loss(log_probs, targets, PIECES),
+        "kind": 0.1 * (partial_nll(kinds.log_softmax(1), views["kinds"]) + on_sale).mean(),
+    }
 
 
 def _person_losses(heads: Heads, views: Table, share: float) -> Table:
@@ -127,14 +134,15 @@ def _person_losses(heads: Heads, views: Table, share: float) -> Table:
         return remap(maps, views["points"][:, None, chosen])[:, :, 0], targets[:, chosen]
 
     (logits, wanted), (unpooled, few) = sample(seen.labels, 2), sample(seen.unpooled, 4)
-    log_probs = label_log_probs(logits)
+    log_probs, wrists = label_log_probs(logits), views["joints"][:, WRISTS, 2]
     losses = {
         "labels": 2 * _label_loss(log_probs, wanted),
         "unpooled": _label_loss(label_log_probs(unpooled), few),
         "dice": dice_loss(log_probs, wanted),
         "impurity": 0.5 * impurity_loss(log_probs, wanted),
         "affinity": affinity_loss(*sample(seen.embedding, 16)),
-        "joints": 0.3 * _joint_loss(seen.joints, views["joints"]),
+        "joints": 0.6 * _joint_loss(seen.joints, views["joints"]),
+        "behind": 0.5 * _probe_loss(seen.behind, torch.where(wrists > 0, wrists == poses.BEHIND, poses.UNKNOWN)),
         "seated": 0.1 * _probe_loss(seen.seated, views["seated"]),
         "away": 0.1 * _probe_loss(seen.away, views["away"]),
     }

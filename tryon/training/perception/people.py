@@ -7,18 +7,27 @@ from pathlib import Path
 import numpy as np
 
 from tryon.datasets import poses
-from tryon.datasets.person_labels import BACKGROUND, GARMENTS, TARGETS, faces_away, street_targets, tags_of
-from tryon.datasets.sources import BODY_25_JOINTS, Sources
+from tryon.datasets.person_labels import (
+    BACKGROUND,
+    CORRECTIONS,
+    TARGETS,
+    corrected,
+    faces_away,
+    street_targets,
+    tags_of,
+)
+from tryon.datasets.sources import BODY_25_JOINTS, Sources, notes
 from tryon.datasets.targets import likely, one_of
 from tryon.imaging import Array, Box, largest_region, resize, size_of, without_specks
 from tryon.io.photos import read_pixels
 from tryon.perception import Perception
 from tryon.perception.framing import upper_body_box
-from tryon.perception.heads import FULL_LENGTH_SIZE, PERSON_SIZE, FineLabel
+from tryon.perception.heads import FULL_LENGTH_SIZE, GARMENTS, PERSON_SIZE, FineLabel
 from tryon.training.perception.sam import Sam
 
 # What SAM is asked for. It takes a person's skin for many things, and so is not asked for that.
 OBJECTS = [[FineLabel.OUTER, FineLabel.TOP], [FineLabel.BOTTOM], [FineLabel.DRESS], list(FineLabel)[1:]]
+LOWER_ARMS = [joint for arm in poses.ARMS for joint in arm[1:]]
 
 
 @dataclass(frozen=True)
@@ -46,10 +55,13 @@ def tagged(sources: Sources, perception: Perception) -> Iterator[Figure]:
 
 def studio(sources: Sources, perception: Perception, sam: Sam) -> Iterator[Figure]:
     """Everyone in the paired set wears a top and a bottom. They are so alike that half of them are enough."""
-    for path in [path for n, (path, _) in enumerate(sources.pairs()) if n % 2 == 0 or faces_away(path) > 0]:
+    for n, (path, _) in enumerate(sources.pairs()):
+        if n % 2 and faces_away(path) <= 0 and path.stem not in notes(poses.HIDDEN):
+            continue
         photo = read_pixels(path)
         body = sources.body_25(path, size_of(photo))
         body[:, 2] = np.where(body[:, 2] > 0.15, 1, poses.UNKNOWN * (body[:, 2] > 0))
+        body[LOWER_ARMS, 2] = np.where(body[LOWER_ARMS, 2], body[LOWER_ARMS, 2], poses.UNKNOWN)  # they may be hidden
         if body[poses.NECK, 2] and body[[poses.NOSE, poses.PELVIS][faces_away(path) > 0], 2]:
             probs = _predicted(photo, body, [FineLabel.OUTER, FineLabel.DRESS, FineLabel.LEGWEAR], perception)
             yield _figure(path, photo, likely(_snapped(photo, probs, sam)), body)
@@ -76,7 +88,8 @@ def _posed(paths: list[Path], perception: Perception) -> Iterator[tuple[Path, Ar
 
 
 def _figure(path: Path, photo: Array, targets: Array, body: Array) -> Figure:
-    body = poses.checked(body, targets != BACKGROUND)
+    targets = corrected(targets, notes(CORRECTIONS).get(path.stem, []))
+    body = poses.with_hidden_joints(poses.checked(body, targets != BACKGROUND), path, size_of(photo))
     skin, posed = targets & poses.SKIN, poses.skin_labels(body, targets.shape).astype(np.int16)
     skin = np.where((skin == 0) | (skin & posed != 0), skin & posed, skin | posed)  # either, where they disagree
     return Figure(photo, targets & ~poses.SKIN | skin, body, "seated" in tags_of(path), faces_away(path))

@@ -1,13 +1,14 @@
-"""Losses on a person's regions as wholes. Each takes (B, N) targets at a view's points."""
+"""Losses on regions as wholes. Each takes (B, N) targets at a view's points."""
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from tryon.datasets import poses
+from tryon.datasets import garment_labels, poses
 from tryon.datasets.person_labels import BACKGROUND, CLOTH
 from tryon.datasets.targets import ANY, allowed, one_of
-from tryon.perception.heads import GARMENT_LABELS, FineLabel
+from tryon.perception.heads import GARMENT_LABELS, FineLabel, Part
 from tryon.perception.pooling import affinity
 
 # What a try-on removes or keeps as one.
@@ -21,14 +22,16 @@ GROUPS = [
     one_of(FineLabel.HAND),
     poses.SKIN,
 ]
+# What a try-on draws or leaves out as one.
+PIECES = [garment_labels.CLOTH, *map(garment_labels.part_of, list(Part)[1:])]
 SMALL = 0.003  # of a view's points
 
 
-def dice_loss(log_probs: Tensor, targets: Tensor) -> Tensor:
-    """Over each view's groups, so that a hand counts as much as a coat. A point that may be in or out is free."""
-    groups = targets.new_tensor([int(group) for group in GROUPS])[None, :, None]
+def dice_loss(log_probs: Tensor, targets: Tensor, regions: list[np.int16] = GROUPS) -> Tensor:
+    """Over each view's regions, so that a hand counts as much as a coat. A point that may be in or out is free."""
+    groups = targets.new_tensor([int(group) for group in regions])[None, :, None]
     inside, outside = (targets[:, None] & ~groups) == 0, (targets[:, None] & groups) == 0
-    probs = allowed(groups[..., 0], len(FineLabel)).float().mT @ log_probs.exp()
+    probs = allowed(groups[..., 0], log_probs.shape[1]).float().mT @ log_probs.exp()
     size, found, spilt = (x.float().mean(2) for x in (inside, probs * inside, probs * outside))
     shown = size > SMALL
     return ((1 - 2 * found / (size + found + spilt + 1e-6)) * shown).sum() / shown.sum().clamp(min=1)

@@ -7,7 +7,18 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from tryon.imaging import Array, Box, Size, blur, mix, resize, shrink, size_of, thumbnail
+from tryon.imaging import (
+    Array,
+    Box,
+    Size,
+    blur,
+    mix,
+    pixel_centres,
+    resize,
+    shrink,
+    size_of,
+    thumbnail,
+)
 from tryon.io.photos import read_pixels
 
 
@@ -29,10 +40,18 @@ def outdoors(paths: list[Path], size: Size, rng: Generator) -> Array:
     return Box(0, 0, *size).cut(np.hstack([x for s in strips for x in (s, s[:, ::-1])]), size, cv2.BORDER_WRAP)
 
 
+def swatch(paths: list[Path], size: Size, rng: Generator) -> Array:
+    """A pattern, as of a bedspread or a rug: the middle of one of these photos, enlarged and repeated."""
+    pieces = [resize(any_photo(paths, rng), (192, 256))[80:180, 65:127] for _ in range(2)]
+    piece = np.rot90(max(pieces, key=lambda piece: piece.std((0, 1)).sum()), int(rng.integers(4)))
+    extent = (np.multiply(size_of(piece), max(size) * rng.uniform(0.003, 0.012)) + 1).astype(int).tolist()
+    return Box(0, 0, *size).cut(resize(np.ascontiguousarray(piece), tuple(extent)), size, cv2.BORDER_REFLECT)
+
+
 def plain(size: Size, rng: Generator) -> Array:
-    """A studio's backdrop: white, or a faintly uneven light colour."""
-    if rng.random() < 0.5:
-        return np.full((*size[::-1], 3), 255, np.uint8)
+    """A studio's backdrop: white, off-white, or a faintly uneven light colour."""
+    if rng.random() < 0.6:
+        return np.full((*size[::-1], 3), min(255, int(rng.integers(235, 275))), np.uint8)
     colour = rng.uniform(170, 250) + rng.normal(0, 5, 3) + rng.normal(0, 5, (3, 3, 1))
     return resize(colour.clip(0, 255).astype(np.uint8), size)
 
@@ -84,17 +103,23 @@ def hanger(mask: Array, clips: bool, rng: Generator) -> tuple[Array, Array]:
 
 
 def motif(mask: Array, rng: Generator) -> Array:
-    """The alpha of a blot, a band or a word, well inside the garment."""
+    """The alpha of dots or stripes all over the garment; or of a blot, a band or a word, well inside it."""
+    if rng.random() < 0.45:
+        waves = np.cos(pixel_centres(size_of(mask)) * 2 * np.pi / rng.uniform(7, 36) + rng.uniform(0, 7, 2))
+        pattern = waves[..., rng.integers(2)] if rng.random() < 0.5 else waves.prod(-1)
+        return blur((pattern > rng.uniform(0.1, 0.8)) & shrink(mask, rng.uniform(2, 4)), 0.6)
     drawn, box = np.zeros(mask.shape, np.uint8), Box.of(mask)
     x, y = round(box.left + box.width * rng.uniform(0.4, 0.6)), round(box.top + box.height * rng.uniform(0.3, 0.6))
     across, down = (box.width * rng.uniform(0.05, 0.25, 2)).astype(int).tolist()
-    if (choice := rng.random()) < 0.4:
+    if (choice := rng.random()) < 0.25:
         cv2.ellipse(drawn, (x, y), (across, down), 0, 0, 360, (1,), -1)
-    elif choice < 0.7:
+    elif choice < 0.45:
         cv2.rectangle(drawn, (x - 2 * across, y - down // 2), (x + 2 * across, y + down // 2), (1,), -1)
     else:
-        word = "".join(rng.choice(list(string.ascii_uppercase), 4))
-        cv2.putText(drawn, word, (x - box.width // 4, y), 0, box.width / 150, (1,), int(rng.integers(2, 9)))
+        word = "".join(rng.choice(list(string.ascii_uppercase), rng.integers(2, 7)))
+        scale = box.width * rng.uniform(0.35, 0.55) / (20 * len(word))
+        at, weight = (x - round(10 * scale * len(word)), y), max(1, round(scale * rng.uniform(1.5, 5)))
+        cv2.putText(drawn, word, at, int(rng.choice([0, 2, 4])), scale, (1,), weight)
     return blur(drawn * shrink(mask, rng.uniform(5, 15)), 0.6)
 
 

@@ -53,9 +53,11 @@ def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> V
         figure = with_bag(figure, props, rng)
     if not as_in_shop and framing != "full" and rng.random() < 0.03:
         figure = _turned(figure, int(rng.integers(1, 4)))
+    if rng.random() < 0.6:
+        figure = leaning(figure, rng)
     joints = np.abs(figure.body[BODY_25_JOINTS])
     if as_in_shop:
-        figure = cropped(figure, shop_window(figure, rng))
+        figure = cropped(figure, shop_window(figure, rng)[0])
         box = Box(0, 0, *size_of(figure.photo)).fitted(size)
     elif framing in ("close", "full"):
         box = upper_body_box(joints) if framing == "close" else full_length_box(joints, rng.uniform(3.7, 4.3))
@@ -163,18 +165,18 @@ def with_bag(figure: Figure, props: Props, rng: Generator) -> Figure:
     return figure
 
 
-def shop_window(figure: Figure, rng: Generator) -> Box:
-    """As a shop frames its model: round the bottom from the waist down, or round the top, often without the head."""
+def shop_window(figure: Figure, rng: Generator) -> tuple[Box, bool]:
+    """As a shop frames its model: round the top, often without the head; or round the bottom, and then with True."""
     bottom, whole = figure.targets == one_of(FineLabel.BOTTOM), Box.of(figure.targets != BACKGROUND)
     torso, neck = poses.torso_of(figure.body), figure.body[poses.NECK, 1]
-    if bottom.mean() > 0.03 and rng.random() < 0.65:
+    if is_on_bottom := bool(bottom.mean() > 0.03 and rng.random() < 0.65):
         hem = Box.of(bottom).top + Box.of(bottom).height
         top, end = Box.of(bottom).top - torso * rng.uniform(0.05, 0.5), hem + torso * rng.uniform(0.1, 1.4)
     else:
         top, end = neck - torso * rng.uniform(0.15, 0.8), neck + torso * rng.uniform(1.15, 2.2)
     top, end = np.clip(top, 0, len(bottom) - 40), np.clip(end, 40, len(bottom))
     width = max(whole.width, 0.75 * (end - top))
-    return Box.around(whole.left + whole.width / 2, (top + end) / 2, width, max(32, end - top))
+    return Box.around(whole.left + whole.width / 2, (top + end) / 2, width, max(32, end - top)), is_on_bottom
 
 
 def cropped(figure: Figure, box: Box) -> Figure:
@@ -182,6 +184,18 @@ def cropped(figure: Figure, box: Box) -> Figure:
     body = figure.body - (columns.start, rows.start, 0)
     body[((body[:, :2] < 0) | (body[:, :2] > size_of(figure.targets[rows, columns]))).any(1), 2] = 0
     return replace(figure, photo=figure.photo[rows, columns], targets=figure.targets[rows, columns], body=body)
+
+
+def leaning(figure: Figure, rng: Generator) -> Figure:
+    """Tilted a little, and often of a broader build."""
+    size = size_of(figure.photo)
+    move = cv2.getRotationMatrix2D(figure.body[poses.NECK, :2].tolist(), rng.normal(0, 6), 1)
+    move[0] *= (stretch := rng.uniform(0.92, 1.3))
+    size = round(size[0] * stretch), size[1]
+    photo = cv2.warpAffine(figure.photo, move, size, None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
+    targets = cv2.warpAffine(figure.targets, move, size, None, cv2.INTER_NEAREST, cv2.BORDER_REPLICATE)
+    body = np.column_stack([figure.body[:, :2] @ move[:, :2].T + move[:, 2], figure.body[:, 2]])
+    return cropped(replace(figure, photo=photo, targets=targets, body=body), Box(0, 0, *size))
 
 
 def _turned(figure: Figure, quarters: int) -> Figure:

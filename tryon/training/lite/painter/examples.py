@@ -1,10 +1,23 @@
 """Examples for the painter: a photo's own garment is the new one, and made-up old clothes are the hole."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.guides import CLOTHES, COARSE, LABELS, Layer, among, coarse, coarse_size, padded
+from tryon.backbones.lite.guides import (
+    COARSE,
+    LABELS,
+    TIP,
+    WRIST,
+    Layer,
+    Span,
+    among,
+    coarse,
+    coarse_size,
+    padded,
+)
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.scene import TORSO
 from tryon.backbones.lite.undressing import IN_FRONT, TOPS
@@ -14,6 +27,7 @@ from tryon.imaging import (
     distance_to,
     grow,
     pixel_centres,
+    read_at,
     resize,
     shrink,
     signed_distance,
@@ -21,14 +35,16 @@ from tryon.imaging import (
     without_specks,
 )
 from tryon.perception.body import Body, OnLimb
-from tryon.perception.heads import MIRRORED_JOINTS, FineLabel
+from tryon.perception.heads import GARMENTS, MIRRORED_JOINTS, FineLabel
 from tryon.training.lite.painter.data import WINDOW
-from tryon.training.lite.painter.old_clothes import CELL, Places, misfit, old_clothes, smooth_noise
+from tryon.training.lite.painter.old_clothes import CELL, OldClothes, Places, misfit, old_clothes, smooth_noise
 
 CROP = 160
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
-GARMENTS = {"upper": TOPS, "lower": [FineLabel.BOTTOM], "dress": CLOTHES[:-1]}
-INTEREST = np.array([1, 9, 3, 1], np.float32)  # of each Layer, when a crop is chosen
+REPLACED = {"upper": TOPS, "lower": [FineLabel.BOTTOM], "dress": GARMENTS[:-1]}
+INTEREST = np.array([1, 9, 4, 1], np.float32)  # of each Layer, when a crop is chosen
+# How far perception misplaces each Joint under old clothes, in torso lengths. A hand or a shoe tells where a limb ends.
+JITTER = np.array([0, 0, *2 * [0.015, 0.015, 0.04], 0, 0.015, 0.015, *2 * [0.012, 0.03]])[:, None]
 Example = dict[str, Array]
 
 
@@ -54,49 +70,31 @@ def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator
 
 def examples(
     pixels: Array, labels: Array, body: Body, crops: int, rng: np.random.Generator
-) -> tuple[list[Example], list[Example]]:
-    """So many `crops` for the painting, after as many examples for the fitting."""
-    size, category = size_of(labels), _category(labels, rng)
-    places, bones = Places.of(body, coarse_size(labels)), guides.bone_maps(body, coarse_size(labels))
-    worn, figure = without_specks(among(labels, GARMENTS[category]), 60), labels != FineLabel.BACKGROUND
-    old = old_clothes(places, coarse(figure), category, rng)
-
-    def enlarged(depth: Array) -> Array:
-        return resize(depth.astype(np.float32), size)
-
-    arms, front = labels == FineLabel.ARM, among(labels, IN_FRONT)
-    if category == "lower":
-        front |= arms | (among(labels, GARMENTS["upper"]) & (enlarged(places.along) < rng.uniform(0.6, 2)))
-    covered = (enlarged(old.sleeves) > 0) | ((enlarged(old.body) > 0) & ~(arms & (enlarged(places.arm.along) > 0.1)))
-    looser = rng.uniform(-0.02, 0.07) * (
-        1 + 0.7 * smooth_noise(size_of(old.figure), 7, rng)
-    )  # than any that the fitting sees
-    hidden = covered & (figure | (enlarged(old.figure + looser.clip(0) * (places.along > -0.2)) > 0))
-    hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
-    hole &= ~shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & (labels != FineLabel.FACE)
+) -> tuple[Example, list[Example]]:
+    """One for the fitting, and so many `crops` for the painting."""
+    cells, category = coarse_size(labels), _category(labels, rng)
+    places, seen = Places.of(body, cells), replace(body, joints=_jittered(body, rng))
+    points = pixel_centres(cells, COARSE)
+    worn, limbs = without_specks(among(labels, REPLACED[category]), 60), seen.on_arms(points)
+    bones = guides.bone_maps(limbs, seen.on_legs(points), *seen.on_trunk(points))
+    old = old_clothes(places, coarse(labels != FineLabel.BACKGROUND), category, rng)
+    hole, hidden, front = _hole(labels, worn, places, old, category, rng)
 
     layers = np.full(labels.shape, UNKNOWN, np.uint8)
     for layer, group in LABELS.items():
         layers[among(labels, group)] = layer
     layers[worn], layers[~hole | (labels == FineLabel.LEGWEAR)] = Layer.CLOTH, UNKNOWN
-    on_trunk = enlarged(np.minimum(0.27 - np.abs(places.across), places.along - 0.25)) > 0
-    near = distance_to(worn)
+    skin = coarse(among(labels, [FineLabel.ARM, FineLabel.HAND])) > 0.5
+    spans = [_span(limb, skin & (category != "lower"), rng) for limb in limbs]
+    bare, near, arms = guides.bare_limbs(limbs, spans), distance_to(worn), labels == FineLabel.ARM
+    on_trunk = _enlarged(np.minimum(0.27 - np.abs(places.across), places.along - 0.25)) > 0
     whole = worn | (arms & (shrink(near < 16, 16) | (on_trunk & (near < 20))))  # it goes on behind the arms
-    cloth = _frayed(whole, rng) & hole
+    cloth = _frayed(whole | _under_bare_arms(labels, worn, bare, places, rng), rng) & hole
     colour, is_plain = _colour(pixels, worn)
-    limbs, skin = (
-        body.on_arms(pixel_centres(coarse_size(labels), COARSE)),
-        coarse(arms | (labels == FineLabel.HAND)) > 0.5,
-    )
-    cuffs = [_cuff(limb, skin & (category != "lower")) + rng.normal(0, 0.04) for limb in limbs]
-    fills = guides.coarse_guides(pixels, labels, hole, bones, guides.bare_limbs(limbs, cuffs), colour)
+    fills = guides.coarse_guides(pixels, labels, hole, bones, bare, colour)
 
     found = []
-    cells = layers[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
-    odds = np.where(cells == UNKNOWN, 1e-6, INTEREST[cells % len(Layer)]).astype(np.float64)
-    for cell in rng.choice(cells.size, crops, p=odds.ravel() / odds.sum()):
-        corner = np.unravel_index(cell, cells.shape) + rng.integers(-30, -9, 2)
-        y, x = corner.clip(0, np.subtract(cells.shape, CROP // COARSE))
+    for y, x in _corners(layers, crops, rng):
         crop = np.s_[COARSE * y : COARSE * y + CROP, COARSE * x : COARSE * x + CROP]
         found.append({
             "fine": guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]),
@@ -112,17 +110,65 @@ def examples(
     outline, bulky = (old.figure / CELL + 0.5).clip(0, 1), coarse(hidden & ~front) * old.is_outer
     if category == "upper" and not old.is_outer and rng.random() < 0.6:  # a shorter top showed the hips as they are
         below = (places.along > rng.uniform(0.7, 1)) & (places.arm.gap > 0.1)
-        hips = shrink(among(labels, CLOTHES), rng.uniform(0, 3)) & (enlarged(below) > 0.5) & hole
+        hips = shrink(among(labels, GARMENTS), rng.uniform(0, 3)) & (_enlarged(below) > 0.5) & hole
         kept[hips], outline = FineLabel.BOTTOM, np.where(below, coarse(kept != FineLabel.BACKGROUND), outline)
         outline = np.maximum(outline, coarse(hips))
-    true = coarse(whole | behind)
-    return [_misfitted(true, misfit(places, rng), outline, outline * bulky, kept, bones) for _ in range(crops)], found
+    return _misfitted(coarse(whole | behind), misfit(places, rng), outline, outline * bulky, kept, bones), found
+
+
+def _jittered(body: Body, rng: np.random.Generator) -> Array:
+    return (body.joints + rng.normal(0, JITTER * rng.uniform(0, 1.5), body.joints.shape) * TORSO).astype(np.float32)
+
+
+def _enlarged(cells: Array) -> Array:
+    return resize(cells.astype(np.float32), (COARSE * cells.shape[1], COARSE * len(cells)))
+
+
+def _hole(
+    labels: Array, worn: Array, places: Places, old: OldClothes, category: str, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """What is to be painted, what the `old` clothes hid, and what stays in front of them."""
+    arms, sleeves = labels == FineLabel.ARM, _enlarged(old.sleeves) > 0
+    front = among(labels, IN_FRONT) & ~(sleeves & (labels == FineLabel.HAND))
+    if category == "lower":
+        front |= arms | (among(labels, REPLACED["upper"]) & (_enlarged(places.along) < rng.uniform(0.6, 2)))
+    body = _enlarged(old.body) > 0
+    if category == "upper":  # tights under a hidden skirt would pass for trousers that bulge at the hips
+        body &= np.arange(len(labels))[:, None] < _hem_over_legwear(labels) - 0.15 * TORSO
+    covered = sleeves | (body & ~(arms & (_enlarged(places.arm.along) > 0.1)))
+    looser = rng.uniform(0.07, 0.2) if rng.random() < 0.3 else rng.uniform(0, 0.07)  # than any that the fitting sees
+    looser = (looser * (1 + 0.5 * smooth_noise(size_of(old.figure), 9, rng))).clip(0) * (places.along > -0.2)
+    hidden = covered & ((labels != FineLabel.BACKGROUND) | (_enlarged(old.figure + looser) > 0))
+    hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
+    return hole & ~shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & (labels != FineLabel.FACE), hidden, front
+
+
+def _hem_over_legwear(labels: Array) -> float:
+    """The row at which the legs' clothes change from one garment to another; infinite if they do not."""
+    legs = np.nonzero(among(labels[::COARSE, ::COARSE], [FineLabel.LEGWEAR]))[0]
+    return COARSE * float(np.quantile(legs, 0.03)) if len(legs) > 0.1 * (TORSO / COARSE) ** 2 else np.inf
+
+
+def _under_bare_arms(labels: Array, worn: Array, bare: Array, places: Places, rng: np.random.Generator) -> Array:
+    """A warped garment is as wide as its photo says, so it may run under any part of an arm that hangs beside it."""
+    beside = worn & (_enlarged(bare) > -0.05)
+    reach = rng.uniform(0, 30) + 4 * smooth_noise(size_of(worn), 50, rng)
+    is_past_cuff = (_enlarged(bare) > 0.3) & (_enlarged(places.along) > rng.uniform(0.2, 0.6))
+    return among(labels, [FineLabel.ARM, FineLabel.HAND]) & is_past_cuff & (distance_to(beside) < reach)
+
+
+def _corners(layers: Array, count: int, rng: np.random.Generator) -> Array:
+    """(count, 2): the row and the column of each crop's first coarse cell."""
+    cells = layers[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
+    odds = np.where(cells == UNKNOWN, 1e-6, INTEREST[cells % len(Layer)]).astype(np.float64)
+    chosen = np.column_stack(np.unravel_index(rng.choice(cells.size, count, p=odds.ravel() / odds.sum()), cells.shape))
+    return (chosen + rng.integers(-30, -9, (count, 2))).clip(0, np.subtract(cells.shape, CROP // COARSE))
 
 
 def _misfitted(true: Array, flow: Array, *others: Array) -> Example:
     """The `true` cloth, moved so that the `flow` puts it back. The `others` are the rest of the fitting's guides."""
     at = pixel_centres(size_of(true)) - 0.5
-    moved = _read(true, at - _read(flow, at - _read(flow, at - flow)))
+    moved = read_at(true, at - read_at(flow, at - read_at(flow, at - flow)))
     example = {"guides": guides.fitting_guides(moved, *others), "flow": flow}
     example |= {"outline": guides.soft_outline(true), "weight": blur(true, 2)}
     size = WINDOW[0] // COARSE, WINDOW[1] // COARSE
@@ -132,23 +178,26 @@ def _misfitted(true: Array, flow: Array, *others: Array) -> Example:
 def _category(labels: Array, rng: np.random.Generator) -> str:
     """One that the person wears. A top and a bottom together may stand for a dress."""
     areas = np.bincount(labels.ravel(), minlength=len(FineLabel))
-    top, bottom = areas[GARMENTS["upper"]].sum(), areas[FineLabel.BOTTOM]
+    top, bottom = areas[REPLACED["upper"]].sum(), areas[FineLabel.BOTTOM]
     if areas[FineLabel.DRESS] > 0.25 * (top + bottom):
         return "dress"
     legs = areas[FineLabel.LEG] > 0.15 * TORSO**2
     odds = np.array([0.25, 0.5, 0.25] if legs else [0.75, 0.2, 0.05] if areas[FineLabel.SHOES] else [0.95, 0.03, 0.02])
     odds = odds * [top > 0, bottom > 0, 1]
-    return str(rng.choice(list(GARMENTS), p=odds / odds.sum()))
+    return str(rng.choice(list(REPLACED), p=odds / odds.sum()))
 
 
-def _cuff(arm: OnLimb, skin: Array) -> float:
-    """How far along the arm its sleeve ends: the place that best parts the covered bone from the bare."""
+def _span(arm: OnLimb, skin: Array, rng: np.random.Generator) -> Span:
+    """The stretch that best parts the bare bone from the covered, as roughly as a try-on knows it."""
     on_bone = arm.gap < 0.04
-    along, bare = arm.along[on_bone], skin[on_bone]
+    order = np.argsort(arm.along[on_bone])
+    along, bare = arm.along[on_bone][order], skin[on_bone][order]
     if not bare.any():
-        return 1.1
-    order = np.argsort(along)
-    return float(along[order][np.argmin(np.cumsum(bare[order] - 0.4))])
+        return WRIST + rng.normal(0, 0.04), TIP
+    sums = np.cumsum(bare - 0.4)
+    last = int(np.argmax(sums - np.minimum.accumulate(sums)))
+    cuff, end = along[[int(sums[: last + 1].argmin()), last]] + rng.normal(0, (0.04, 0.06))
+    return cuff, end if along[last] < along[-1] - 0.2 else TIP
 
 
 def _frayed(cloth: Array, rng: np.random.Generator) -> Array:
@@ -173,7 +222,3 @@ def _colour(pixels: Array, worn: Array) -> tuple[Array, bool]:
     tint = np.abs(inside + FLARE - gain * (colour + FLARE)).max(1)
     is_plain = np.quantile(np.abs(np.log(gain)), 0.94) < 0.65 and np.quantile(tint, 0.95) < 10 + 0.2 * np.ptp(colour)
     return colour, bool(is_plain)
-
-
-def _read(field: Array, at: Array) -> Array:
-    return cv2.remap(field, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)

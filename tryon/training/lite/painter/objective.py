@@ -24,7 +24,7 @@ from tryon.training.loop import Objective
 CROPS = 2  # of each photo in a batch
 REVIEWED = 96
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
-WEIGHTS = (0.7, 1.5, 0.6, 0.4)  # of each Layer's colour
+WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
 
 
 class PainterObjective(Objective):
@@ -54,7 +54,7 @@ class PainterObjective(Objective):
         gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features, real_features, strict=True)]
         layers = batch["layers"][:, None]
         fooled, judged = critic.losses(real_features, made_features, (layers == Layer.SKIN).float())
-        losses |= {"features": 2.5 * torch.stack(gaps).sum(), "adversarial": 0.035 * fooled, "critic": 0.1 * judged}
+        losses |= {"features": 2.5 * torch.stack(gaps).sum(), "adversarial": 0.055 * fooled, "critic": 0.1 * judged}
         return losses | _fitting_losses(painter.fit(batch["guides"]), batch)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
@@ -83,9 +83,9 @@ class PainterObjective(Objective):
             whole, crops = examples(
                 *varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), CROPS, rng
             )
-            fitting += whole
+            fitting.append(whole)
             painting += crops
-        return tables.stacked(fitting[:size]) | tables.stacked(painting[:size])  # type: ignore[arg-type]
+        return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
 
 
 def _bareness(labels: np.ndarray) -> float:
@@ -119,7 +119,7 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
         made = made + shown[:, layer, None] * colours
     nll = -((probs.gather(1, layers * known) + DOUBT).log() - np.log1p(DOUBT)) * known
     shading = 4 * _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
-    return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 1.6 * nll.mean()}
+    return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
 
 
 def _unevenness(error: Tensor, mask: Tensor) -> Tensor:

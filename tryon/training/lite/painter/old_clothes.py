@@ -8,13 +8,14 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from tryon.backbones.lite.guides import COARSE
+from tryon.backbones.lite.guides import COARSE, depth_in
 from tryon.backbones.lite.scene import TORSO
-from tryon.imaging import Array, Size, pixel_centres, signed_distance, size_of
+from tryon.imaging import Array, Size, pixel_centres, size_of
 from tryon.perception.body import ARM_BONES, Body, OnLimb, nearer
 
 CELL = COARSE / TORSO
 FITS = ((0.4, 0.0, 0.012), (0.38, 0.035, 0.025), (0.22, 0.085, 0.03))  # odds, ease and its spread: tight to bulky
+CUFFS = (0.1, 0.35, 0.75, 1.05, 1.1, 1.1, 1.15, 1.2, 1.6)  # along the arm; the last hides the hand, as a pocket does
 BARE_ARM = ([0, 0.56, 1.08], [0.1, 0.075, 0.05])  # radii along each
 BARE_LEG = ([0, 0.85, 1.65], [0.18, 0.11, 0.06])
 BARE_TRUNK = ([-0.15, 0, 0.3, 0.7, 1.05, 1.2], [0.1, 0.3, 0.3, 0.27, 0.33, 0])
@@ -45,7 +46,7 @@ def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Gen
     """`figure` is the share of each cell that the person covers in the photo."""
     across, along, arm, leg = places
     along, size = along + 0.025 * smooth_noise(size_of(figure), 8, rng), size_of(figure)
-    hems = {"upper": (0.85, 2.2 if rng.random() < 0.18 else 1.35), "lower": (1.5, 3.3), "dress": (1.5, 3.3)}
+    hems = {"upper": (0.85, 2.2 if rng.random() < 0.3 else 1.35), "lower": (1.5, 3.3), "dress": (1.5, 3.3)}
     hem = rng.uniform(*hems[category])
     start = rng.uniform(0.6, 1.0) if category == "lower" else rng.uniform(-0.3, -0.12)
     body = np.minimum(along - start, hem - along + rng.normal(0, 0.15) * across)
@@ -53,11 +54,11 @@ def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Gen
         wide, deep, roundness = rng.uniform(0.1, 0.22), rng.uniform(0.15, 0.5), rng.uniform(1, 2.5)
         opening = np.abs(across / wide) ** roundness + ((along + 0.15).clip(0) / deep) ** roundness
         body = np.minimum(body, wide * (opening ** (1 / roundness) - 1))
-    cuff = rng.choice([0.1, 0.35, 0.75, 1.15, 1.15, 1.15]) + rng.normal(0, 0.06) if category != "lower" else -9
+    cuff = rng.choice(CUFFS) + rng.normal(0, 0.06) if category != "lower" else -9
     sleeves = np.minimum(cuff - arm.along + rng.normal(0, 0.3) * arm.across, 0.3 - arm.gap).clip(-1)
 
     fit = rng.choice(len(FITS), p=[odds for odds, *_ in FITS])
-    depth = CELL * np.where(np.abs(edge := signed_distance(figure > 0.5)) < 1, figure - 0.5, edge)
+    depth = CELL * depth_in(figure)
     if rng.random() < 0.65:  # they were closer to the body than a wide skirt or sleeve of the photo's
         slack = np.interp(along, [1.1, 1.4], [0.1, rng.uniform(0, 0.06)])
         depth = np.where(along > 0.3, np.minimum(depth, _bare(places) + slack), depth)

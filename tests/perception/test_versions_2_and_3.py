@@ -1,4 +1,4 @@
-"""Heads, sets and runs from before the pooling and the probe for backs."""
+"""Heads, sets and runs of versions 2 and 3, which lack some layers."""
 
 import json
 
@@ -8,21 +8,22 @@ from safetensors.torch import save_file
 
 from tryon.cli import main
 from tryon.datasets import tables
-from tryon.datasets.targets import one_of
+from tryon.datasets.targets import ANY, one_of
 from tryon.io import checkpoints
 from tryon.perception.heads import FineLabel, Joint
 from tryon.perception.weights import SHIPPED, load_heads
 from tryon.training.perception import data
 
+LACKS = {"3": (".faint.", ".behind."), "2": (".faint.", ".behind.", ".pooling.", ".away.")}
 
-@pytest.fixture
-def old(tmp_path):
-    """Version 2 has the same tensors as version 3, less those two layers'."""
+
+@pytest.fixture(params=LACKS)
+def old(tmp_path, request):
     tensors, settings = checkpoints.load(SHIPPED, "perception")
-    kept = {name: tensor for name, tensor in tensors.items() if not name.startswith(("person.pooling", "person.away"))}
+    kept = {name: tensor for name, tensor in tensors.items() if not any(x in name for x in LACKS[request.param])}
     path = tmp_path / "run" / "perception.safetensors"
     path.parent.mkdir()
-    save_file(kept, path, {"kind": "perception", "version": "2", "settings": json.dumps(settings)})
+    save_file(kept, path, {"kind": "perception", "version": request.param, "settings": json.dumps(settings)})
     return path
 
 
@@ -41,6 +42,7 @@ def old_set(tmp_path):
     return tmp_path
 
 
+@pytest.mark.parametrize("old", ["2"], indirect=True)
 def test_the_heads_give_their_own_labels_and_refuse_nobody(old):
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.randn(shape, generator=generator) for shape in ((1, 1152, 6, 8), (1, 384), (1, 3, 84, 112))]
@@ -49,15 +51,21 @@ def test_the_heads_give_their_own_labels_and_refuse_nobody(old):
     assert seen.away < 0
 
 
+def test_the_newer_layers_do_nothing(old):
+    heads = load_heads(old)
+    assert not any(head.segmenter.faint.weight.any() for head in (heads.person, heads.garment))
+    assert (heads.person.behind(torch.ones(9, heads.person.behind.in_features)) < 0).all()
+
+
 def test_the_heads_open_the_same_each_time(old):
     first, second = (load_heads(old).state_dict() for _ in range(2))
     assert all(torch.equal(first[name], second[name]) for name in first)
 
 
-def test_a_set_leaves_open_who_faces_away(old_set):
+def test_a_set_leaves_open_who_faces_away_and_what_is_on_sale(old_set):
     sets = data.read(old_set)
     assert (sets["close"][0]["away"] < 0).all()
-    assert "away" not in sets["garment"][0]
+    assert (sets["garment"][0]["on_sale"] == ANY).all()
 
 
 def test_a_run_goes_on(old, old_set):
