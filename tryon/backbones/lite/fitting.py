@@ -18,7 +18,7 @@ from tryon.perception.heads import FineLabel
 
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 GIVE = 0.13 * TORSO / COARSE  # the most cells by which a side is let out
-FOREARM, WAIST = 0.8, 0.24  # where an arm goes behind the body, at the latest: along it, and across the trunk
+FOREARM, FLANK = 0.8, 0.24  # where an arm goes behind the body, at the latest: along it, and across the trunk
 HIPS = [FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEG]
 
 
@@ -35,10 +35,10 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     reach = [np.full(at.shape[:2], 9), *((REACH + 0.1 * limb.along.clip(0, 1) - limb.gap) / 0.06 for limb in limbs)]
     reach = np.array(reach, np.float32) - 99 * (np.abs(at).max(-1) > 1) * (not draped)
     dressing = dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
-    across, _ = scene.body.on_trunk(points)
+    across, _ = scene.trunk
     for side in np.flatnonzero(scene.behind) if garment.category != "lower" else []:
         forearm = torch.from_numpy((limbs[side].along - ARM_BONES[0]) / 0.1)
-        hidden = forearm.minimum(torch.from_numpy((WAIST - np.abs(across)) / 0.06))
+        hidden = forearm.minimum(torch.from_numpy((FLANK - np.abs(across)) / 0.06))
         dressing.limbs[0, side].clamp_(max=-forearm)
         dressing.shown[0, 1 + side].clamp_(max=-hidden)
     return dressing

@@ -32,8 +32,12 @@ class Scene:
 
     @cached_property
     def cells(self) -> Array:
-        """(h, w, 2): the centres of the coarse cells, on which the next three are."""
+        """(h, w, 2): the centres of the coarse cells, on which the next four are."""
         return pixel_centres(coarse_size(self.labels), COARSE)
+
+    @cached_property
+    def trunk(self) -> tuple[Array, Array]:
+        return self.body.on_trunk(self.cells)
 
     @cached_property
     def arms(self) -> list[OnLimb]:
@@ -45,7 +49,7 @@ class Scene:
 
     @cached_property
     def bones(self) -> Array:
-        return bone_maps(self.arms, self.legs, *self.body.on_trunk(self.cells))
+        return bone_maps(self.arms, self.legs, *self.trunk)
 
 
 def shows_more(photo: Array, subject: Subject) -> bool:

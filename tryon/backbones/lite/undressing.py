@@ -31,9 +31,7 @@ class Undressing:
 def undress(scene: Scene, category: str) -> Undressing:
     """A dress counts as a top and a skirt."""
     labels, arm = scene.labels, nearer(scene.arms)
-    across, along, gap, on_arm = (
-        resize(x, size_of(labels)) for x in (*scene.body.on_trunk(scene.cells), arm.gap, arm.along)
-    )
+    across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.trunk, arm.gap, arm.along))
     bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
     top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
     old = {"upper": top, "lower": clothes & ~top, "dress": clothes}[category]
