@@ -1,6 +1,7 @@
 """What the shipped heads see of a garment."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,8 +10,9 @@ from PIL import Image, ImageChops, ImageDraw
 from tryon import TryOnError
 from tryon.imaging import resize, size_of
 from tryon.io.photos import read_pixels
-from tryon.perception.cutouts import worn_category
-from tryon.perception.heads import Kind, Label, Part
+from tryon.perception.cutouts import worn_category, worn_probs
+from tryon.perception.heads import FineLabel, Kind, Part
+from tryon.perception.subjects import GROUPING
 
 
 def mask_of(cutout, photo):
@@ -46,6 +48,15 @@ def test_a_shirt_has_two_sleeves_and_an_inside_at_the_neck(model, garment):
     assert not len(places[Part.HOOD])
 
 
+def wearer_of(areas, has_head=True):
+    probs = np.eye(len(FineLabel))[np.repeat(list(areas), list(areas.values()))]
+    return SimpleNamespace(fine_probs=probs, probs=probs @ GROUPING, is_person=has_head)
+
+
+def favouring(kind, by):
+    return np.where(np.arange(len(Kind)) == kind, 0.0, -by)
+
+
 def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person):
     photo = read_pixels(person)[480:]
     cutout = model.perception.cutout(photo)
@@ -56,8 +67,17 @@ def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person)
 
 @pytest.mark.parametrize(("likely", "category"), [(Kind.TOP, "upper"), (Kind.LEGGED, "lower"), (Kind.DRESS, "upper")])
 def test_what_is_on_sale_is_something_that_the_model_wears(likely, category):
-    probs = np.eye(len(Label))[np.repeat([Label.UPPER, Label.LOWER], [600, 400])]
-    assert worn_category(probs, np.where(np.arange(len(Kind)) == likely, 0.0, -3.0)) == category
+    assert worn_category(wearer_of({FineLabel.TOP: 600, FineLabel.BOTTOM: 400}), favouring(likely, 9)) == category
+
+
+@pytest.mark.parametrize(
+    ("has_head", "likely", "category"),
+    [(False, Kind.SKIRT, "lower"), (False, Kind.DRESS, "dress"), (True, Kind.SKIRT, "dress")],
+)
+def test_a_long_skirt_from_the_waist_down_is_a_bottom_though_it_is_labelled_a_dress(has_head, likely, category):
+    wearer = wearer_of({FineLabel.DRESS: 1000}, has_head)
+    assert worn_category(wearer, favouring(likely, 30 if has_head else 3)) == category
+    assert worn_probs(wearer, "lower").any() != has_head
 
 
 def test_white_cloth_on_off_white_keeps_its_outline(model, garment):

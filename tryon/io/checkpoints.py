@@ -15,7 +15,7 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 4,
+    "perception": 5,
     "lite": 2,
     "painter": 1,
     "oano": 2,
@@ -25,6 +25,7 @@ VERSIONS = {
     "case": 3,
     "noise pair": 4,
     "encoded tasks": 1,
+    "start": 1,
 }
 
 
@@ -55,6 +56,15 @@ def load(path: str | Path, kind: str, backbone: str | None = None) -> tuple[dict
             name = {"oano": "an OANO", "adapter": "an adapter"}.get(kind, f"a {kind}")
             raise TryOnError(f"{path} is {name} for the {settings['backbone']} model, not for {backbone}.")
         return {name: file.get_tensor(name) for name in file.keys()}, settings  # noqa: SIM118
+
+
+def only_tensor(path: Path) -> Tensor:
+    """Of a file of any kind, or of one from elsewhere."""
+    settings_of(path)  # it refuses a newer version
+    with _opened(path) as file:
+        if len(names := file.keys()) != 1:
+            raise TryOnError(f"{path} must hold one tensor, and holds {len(names)}.")
+        return file.get_tensor(names[0])
 
 
 def settings_of(path: str | Path) -> dict[str, Any]:

@@ -12,11 +12,12 @@ from tryon.compute.devices import precision
 from tryon.compute.layers import signed
 from tryon.imaging import Array, Box, Size, large_regions, resize, size_of
 from tryon.io.fingerprints import fingerprint
-from tryon.perception.cutouts import PIECE, Cutout, Matte, matte_of, worn_category, worn_probs
+from tryon.perception.cutouts import PIECE, Cutout, Matte, matte_of, worn_category, worn_kinds, worn_probs
 from tryon.perception.encoder import PATCH, WIDTH, Encoder
 from tryon.perception.framing import (
     find_joints,
     full_length_box,
+    fused,
     other_people,
     search_windows,
     torso_length,
@@ -28,7 +29,6 @@ from tryon.perception.heads import (
     GARMENT_SIZE,
     KINDS,
     PERSON_SIZE,
-    Joint,
     Kind,
     label_log_probs,
 )
@@ -43,6 +43,7 @@ class GarmentLook(NamedTuple):
     features: Tensor
     logits: Array  # (1 + len(Part), h, w)
     kinds: Array  # log-probabilities
+    on_sale: Array  # logits of the kinds that can be worn, if it shows a model
 
     @property
     def probs(self) -> Array:
@@ -70,13 +71,12 @@ class Perception:
         return framed if framed.is_person else None
 
     def full_length(self, photo: Array, subject: Subject) -> Subject:
-        """The same person, framed from crown to soles. Above the legs, the closer look's joints are the better ones."""
+        """The same person, framed from crown to soles. Above the legs, the joints are from both looks."""
         for torsos in (3.8, 4.4, 5.1):
             seen = self.look(photo, full_length_box(subject.joints, torsos), FULL_LENGTH_SIZE)
             if not seen.figure[-3].any() or seen.box.top + seen.box.height >= len(photo):
                 break
-        joints = np.vstack([subject.joints[: Joint.LEFT_KNEE], seen.joints[Joint.LEFT_KNEE :]])
-        return replace(seen, joints=joints, behind=subject.behind)
+        return replace(seen, joints=fused(subject.joints, seen.joints), behind=subject.behind)
 
     def overview(self, photo: Array, box: Box | None = None) -> Subject:
         box = box or Box(0, 0, *size_of(photo))
@@ -101,22 +101,21 @@ class Perception:
         looks = [self._look_at_garment(photo, window.fitted(GARMENT_SIZE)) for window in windows]
         window, seen = max(zip(windows, looks, strict=True), key=lambda x: _area(x[1].probs > 0.5, x[1].box))
         if seen.kinds.argmax() == Kind.WORN:
-            return self._worn(photo, window, category, seen.kinds)
+            return self._worn(photo, window, category, seen.on_sale)
         matte = matte_of(seen.probs, seen.box, photo)
         if matte and matte.box.width < 0.6 * seen.box.width:
             seen = self._look_at_garment(photo, matte.box.fitted(GARMENT_SIZE, 1.2))
             matte = matte_of(seen.probs, seen.box, photo)
         return matte and self._described(photo, matte, seen.kinds, None)
 
-    def _worn(self, photo: Array, window: Box, category: str, kinds: Array) -> Cutout | None:
+    def _worn(self, photo: Array, window: Box, category: str, on_sale: Array) -> Cutout | None:
         seen = self.overview(photo, window)
-        category = worn_category(seen.probs, kinds) if category == "auto" else category
-        if not (mask := large_regions(worn_probs(seen.fine_probs, category) > 0.5, PIECE)).any():
+        category = worn_category(seen, on_sale) if category == "auto" else category
+        if not (mask := large_regions(worn_probs(seen, category) > 0.5, PIECE)).any():
             return None
         seen = self.look(photo, Box.of(mask).outside(window, size_of(mask)).fitted(PERSON_SIZE, 1.3))
-        matte = matte_of(worn_probs(seen.fine_probs, category), seen.box, photo)
-        kinds = np.where(np.isin(list(Kind), KINDS[category]), 0, -np.inf)
-        return matte and self._described(photo, matte, kinds, seen)
+        matte = matte_of(worn_probs(seen, category), seen.box, photo)
+        return matte and self._described(photo, matte, worn_kinds(seen, category), seen)
 
     def _described(self, photo: Array, matte: Matte, kinds: Array, wearer: Subject | None) -> Cutout:
         """A look at the garment alone gives its parts, and a second opinion of the `kinds` that can be worn."""
@@ -126,14 +125,17 @@ class Perception:
         kind = Kind(int(kinds.argmax())) if kinds.argmax() >= Kind.OTHER else wearable
         category = next(name for name, group in KINDS.items() if wearable in group)
         part_probs = resize(torch.from_numpy(alone.logits[1:]).softmax(0).permute(1, 2, 0).numpy(), GARMENT_SIZE)
-        return Cutout(*matte, pixels, alone.features, part_probs, kind, category, wearer)
+        outer = float((kinds + alone.kinds)[Kind.OUTER] - (kinds + alone.kinds)[Kind.TOP]) if category == "upper" else 0
+        return Cutout(*matte, pixels, alone.features, part_probs, kind, category, wearer, outer)
 
     def _look_at_garment(self, photo: Array, box: Box) -> GarmentLook:
         pixels = box.cut(photo, GARMENT_PIXELS)
         features, cls_token = self.encoder(resize(pixels, GARMENT_SIZE))
         with precision(self.device, self.dtype):
-            logits, kinds = self.heads.garment(features[None], cls_token[None], self._tensor(pixels))
-        return GarmentLook(box, features[:WIDTH], logits[0].cpu().numpy(), kinds[0].log_softmax(0).cpu().numpy())
+            logits, kinds, on_sale = self.heads.garment(features[None], cls_token[None], self._tensor(pixels))
+        return GarmentLook(
+            box, features[:WIDTH], *(x[0].cpu().numpy() for x in (logits, kinds.log_softmax(1), on_sale))
+        )
 
     def _tensor(self, pixels: Array) -> Tensor:
         return signed(torch.from_numpy(pixels)[None].to(self.device))

@@ -38,6 +38,7 @@ class Cutout:
     kind: Kind
     category: str  # the likeliest that can be worn
     wearer: Subject | None  # in its photo
+    outer_logit: float = 0.0  # of being an outer layer, and not a top
 
     @property
     def worn(self) -> bool:
@@ -70,14 +71,31 @@ def matte_of(probs: Array, window: Box, photo: Array) -> Matte | None:
     return Matte(box.outside(window, size).fitted(GARMENT_SIZE), alpha)
 
 
-def worn_category(probs: Array, kinds: Array) -> str:
-    """Which of a model's garments is on sale: by the area of each in their labels, and by the photo's `kinds`."""
-    areas = np.bincount(probs.argmax(-1).ravel(), minlength=len(Label))[CLOTHES]
-    evidence = np.log(areas + 0.003 * areas.sum() + 1) + [np.logaddexp.reduce(kinds[group]) for group in KINDS.values()]
-    return list(KINDS)[evidence.argmax()]
+def worn_category(wearer: Subject, on_sale: Array) -> str:
+    """Which of a model's garments is on sale: by the area of each in their labels, and by each Kind's logit."""
+    upper, lower, dress = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label))[CLOTHES]
+    areas = np.array([upper, lower + dress * _may_be_skirt(wearer), dress])
+    evidence = np.log(areas + 0.003 * (upper + lower + dress) + 1)
+    evidence += [np.logaddexp.reduce(on_sale[group]) for group in KINDS.values()]
+    shown = [(worn_probs(wearer, category) > 0.5).any() for category in KINDS]
+    return list(KINDS)[np.where(shown, evidence, -np.inf).argmax()]
 
 
-def worn_probs(fine_probs: Array, category: str) -> Array:
+def worn_kinds(wearer: Subject, category: str) -> Array:
+    """Log-odds of each Kind. The wearer's labels tell an outer layer from a top."""
+    kinds = np.where(np.isin(list(Kind), KINDS[category]), 0, -np.inf)
+    kinds[[Kind.TOP, Kind.OUTER]] += np.log(wearer.fine_probs[..., [FineLabel.TOP, FineLabel.OUTER]].sum((0, 1)) + 1e-3)
+    return kinds
+
+
+def worn_probs(wearer: Subject, category: str) -> Array:
     """Socks and tights are not part of what is on sale."""
-    labels = [fine for label in WORN[category] for fine in FINE_LABELS[label] if fine != FineLabel.LEGWEAR]
-    return fine_probs[..., labels].sum(-1)
+    groups = WORN[category] + [Label.DRESS] * (category == "lower" and _may_be_skirt(wearer))
+    labels = [fine for label in groups for fine in FINE_LABELS[label] if fine != FineLabel.LEGWEAR]
+    return wearer.fine_probs[..., labels].sum(-1)
+
+
+def _may_be_skirt(wearer: Subject) -> bool:
+    """Without the upper body, nothing tells a dress from a long skirt, so that label stands for both."""
+    areas = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label))
+    return bool(areas[Label.DRESS] > areas[Label.LOWER]) and not wearer.is_person

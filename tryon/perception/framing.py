@@ -51,6 +51,14 @@ def find_joints(logits: Tensor, box: Box, others: Array) -> Array:
     return joints
 
 
+def fused(close: Array, full: Array) -> Array:
+    """The joints of two looks at one person. Where they agree it is their mean, and elsewhere the surer one's."""
+    close, upper = close[: Joint.LEFT_KNEE], full[: Joint.LEFT_KNEE]
+    share = upper[:, 2:] ** 2 / (upper[:, 2:] ** 2 + 1.5 * close[:, 2:] ** 2 + 1e-9)
+    agree = np.linalg.norm(close[:, :2] - upper[:, :2], axis=1, keepdims=True) < 0.2 * torso_length(close)
+    return np.vstack([close + np.where(agree, share, share.round()) * (upper - close), full[Joint.LEFT_KNEE :]])
+
+
 def torso_length(joints: Array) -> float:
     """Neck to pelvis, in the unit of `joints` (J, 3); steadied by the shoulders and head, which every portrait has."""
 

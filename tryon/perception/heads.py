@@ -162,11 +162,14 @@ class GarmentHead(nn.Module):
         self.segmenter = Segmenter(1 + len(Part), shape)
         self.kind = _probe(len(Kind))
         self.outline = zeroed(nn.Linear(shape["width"], len(Kind)))
+        self.on_sale = zeroed(nn.Linear(2 * WIDTH + shape["width"], Kind.OTHER))
 
-    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of the matte and then each Part (B, 6, H, W), and of each Kind."""
+    def forward(self, features: Tensor, cls_token: Tensor, pixels: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Logits of the matte and then each Part (B, 6, H, W), of each Kind, and of which a model's photo sells."""
         logits, coarse, _ = self.segmenter(features, pixels)
-        return logits, (self.kind(_pooled(features, cls_token)) + self.outline(coarse.mean((2, 3)))).float()
+        pooled, outline = _pooled(features, cls_token), coarse.mean((2, 3))
+        kinds, on_sale = self.kind(pooled) + self.outline(outline), self.on_sale(torch.cat([pooled, outline], 1))
+        return logits, kinds.float(), on_sale.float()
 
 
 class Heads(nn.Module):

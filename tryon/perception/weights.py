@@ -11,7 +11,7 @@ from tryon.perception.segmenter import Shape
 
 SHIPPED = checkpoints.SHIPPED / "perception.safetensors"
 NEVER, UNLIKELY = -1e3, -4.0  # logits
-NEWEST = "person.behind.bias"  # a tensor that no earlier version has
+NEWEST = "garment.on_sale.bias"  # a tensor that no earlier version has
 VERSION_1 = {
     "person": Shape(layers=1, width=96, blocks=0, middle=48, cells=4),
     "garment": Shape(layers=1, width=48, blocks=0, middle=48, cells=4),
@@ -39,7 +39,11 @@ def migrated(old: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tens
     for probe in ("person.away.1", "person.behind"):
         new[f"{probe}.weight"].zero_()
         new[f"{probe}.bias"].fill_(UNLIKELY)
-    return new | old if "garment.outline.bias" in old else _from_version_1(old, new)
+    new = new | old if "garment.outline.bias" in old else _from_version_1(old, new)
+    (kind, outline), worn = ("garment.kind.1", "garment.outline"), slice(Kind.OTHER)  # these said what is on sale
+    new["garment.on_sale.weight"] = torch.cat([new[f"{kind}.weight"], new[f"{outline}.weight"]], 1)[worn].float()
+    new["garment.on_sale.bias"] = (new[f"{kind}.bias"].float() + new[f"{outline}.bias"])[worn]
+    return new
 
 
 def _from_version_1(old: dict[str, Tensor], new: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -54,10 +54,12 @@ def worn_views(figure: people.Figure, props: Props, rng: Generator) -> Iterator[
     elif choice < 0.25 and upper.mean() > 0.05 and (figure.body[:9, 2] > 0).all():
         yield cut_out_view(Garment(figure.photo, np.where(upper, _parts_on(figure), BACKDROP), TOPS), rng)
     else:
-        window, is_on_bottom = views.shop_window(figure, rng)
-        in_dress = (figure.targets == one_of(FineLabel.DRESS)).sum() > 2 * upper.sum()
+        skirted = views.in_long_skirt(figure, rng)
+        window, is_on_bottom = views.shop_window(skirted, rng)
+        in_dress = (skirted.targets == one_of(FineLabel.DRESS)).sum() > 2 * upper.sum()
         on_sale = one_of(Kind.DRESS) if in_dress else BOTTOMS if is_on_bottom and choice < 0.85 else TOPS
-        figure = views.cropped(figure, window) if choice < 0.85 else figure
+        on_sale = on_sale if skirted is figure else BOTTOMS
+        figure = views.cropped(skirted, window) if choice < 0.85 else skirted
         worn = Garment(figure.photo, np.where(figure.targets == BACKGROUND, BACKDROP, CLOTH), one_of(Kind.WORN))
         yield _view(worn, Box(0, 0, *size_of(figure.photo)).fitted(GARMENT_SIZE), rng) | {"on_sale": np.array(on_sale)}
 

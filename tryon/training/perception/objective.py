@@ -22,7 +22,6 @@ from tryon.perception.heads import (
     FineLabel,
     Heads,
     Joint,
-    Kind,
     PersonOutput,
     joint_log_probs,
     label_log_probs,
@@ -116,9 +115,9 @@ def no_bottom_on_chest(views: Table) -> Tensor:
 
 
 def _garment_losses(heads: Heads, views: Table) -> Table:
-    logits, kinds = _outputs(heads, views, _faded(views["pixels"]))
+    logits, kinds, on_sale = _outputs(heads, views, _faded(views["pixels"]))
     log_probs, targets = part_log_probs(_at_points(logits, views)), views["targets"]
-    on_sale = partial_nll(kinds[:, : Kind.OTHER].log_softmax(1), views["on_sale"])
+    on_sale = partial_nll(on_sale.log_softmax(1), views["on_sale"])
     return {
         "parts": 3 * partial_nll(log_probs, targets).mean(),
         "pieces": 0.7 * dice_loss(log_probs, targets, PIECES),

@@ -57,6 +57,7 @@ def person_view(figure: Figure, framing: str, props: Props, rng: Generator) -> V
         figure = leaning(figure, rng)
     joints = np.abs(figure.body[BODY_25_JOINTS])
     if as_in_shop:
+        figure = in_long_skirt(figure, rng)
         figure = cropped(figure, shop_window(figure, rng)[0])
         box = Box(0, 0, *size_of(figure.photo)).fitted(size)
     elif framing in ("close", "full"):
@@ -163,6 +164,16 @@ def with_bag(figure: Figure, props: Props, rng: Generator) -> Figure:
         photo = mix(figure.photo.astype(np.float32), pixels, blur(alpha, 0.6)).astype(np.uint8)
         return replace(figure, photo=photo, targets=np.where(alpha > 0.5, carried, figure.targets))
     return figure
+
+
+def in_long_skirt(figure: Figure, rng: Generator) -> Figure:
+    """At times, someone in a dress from the waist down. Shops show skirts so, and the street has few long ones."""
+    dress, torso = figure.targets == one_of(FineLabel.DRESS), poses.torso_of(figure.body)
+    waist = round(figure.body[poses.NECK, 1] + rng.uniform(0.6, 0.85) * torso)
+    if rng.random() < 0.6 or dress[waist:].sum() < max(0.3 * torso**2, 0.4 * dress.sum()):
+        return figure
+    skirted = replace(figure, targets=np.where(dress, one_of(FineLabel.BOTTOM), figure.targets))
+    return cropped(skirted, Box(0, waist, *size_of(dress)))
 
 
 def shop_window(figure: Figure, rng: Generator) -> tuple[Box, bool]:

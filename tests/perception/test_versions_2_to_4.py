@@ -1,4 +1,4 @@
-"""Heads, sets and runs of versions 2 and 3, which lack some layers."""
+"""Heads, sets and runs of versions 2 to 4, which lack some layers."""
 
 import json
 
@@ -14,7 +14,8 @@ from tryon.perception.heads import FineLabel, Joint
 from tryon.perception.weights import SHIPPED, load_heads
 from tryon.training.perception import data
 
-LACKS = {"3": (".faint.", ".behind."), "2": (".faint.", ".behind.", ".pooling.", ".away.")}
+LACKS = {"4": (".on_sale.",), "3": (".on_sale.", ".faint.", ".behind.")}
+LACKS["2"] = (*LACKS["3"], ".pooling.", ".away.")
 
 
 @pytest.fixture(params=LACKS)
@@ -51,6 +52,14 @@ def test_the_heads_give_their_own_labels_and_refuse_nobody(old):
     assert seen.away < 0
 
 
+def test_their_kinds_still_say_what_is_on_sale(old):
+    generator = torch.Generator().manual_seed(0)
+    inputs = [torch.randn(shape, generator=generator) for shape in ((1, 1152, 4, 4), (1, 384), (1, 3, 96, 96))]
+    _, kinds, on_sale = load_heads(old).eval().garment(*inputs)
+    assert torch.allclose(on_sale, kinds[:, : on_sale.shape[1]], atol=1e-3)
+
+
+@pytest.mark.parametrize("old", ["2", "3"], indirect=True)
 def test_the_newer_layers_do_nothing(old):
     heads = load_heads(old)
     assert not any(head.segmenter.faint.weight.any() for head in (heads.person, heads.garment))
