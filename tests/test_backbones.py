@@ -10,8 +10,9 @@ import torch
 from tryon import TryOn, TryOnError
 from tryon.backbones import BACKBONES, BUILT_IN, loading
 from tryon.backbones.card import Options
-from tryon.backbones.flux.files import SCHEDULER, Files
+from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import read_parts
+from tryon.backbones.large.base import SCHEDULER
 from tryon.backbones.lite.text import TextEncoder
 from tryon.imaging import Box, size_of
 from tryon.instruction import TASKS
@@ -68,7 +69,7 @@ def test_a_line_in_the_table_adds_a_backbone(model, drawings, monkeypatch):
     assert added.backbone.inversions == 1
     with pytest.raises(TryOnError, match="no such base"):
         TryOn.load("negative", base="nowhere")
-    with pytest.raises(TryOnError, match="lite model takes no base: that is for flux or negative"):
+    with pytest.raises(TryOnError, match="lite model takes no base: that is for flux or klein or negative"):
         TryOn.load("lite", base="any")
 
 
@@ -78,7 +79,7 @@ def test_a_line_in_the_table_adds_a_backbone(model, drawings, monkeypatch):
         ("lite", Options(base="x"), "lite model takes no base"),
         ("lite", Options(clean_garment=False), "lite model takes no clean garment"),
         ("flux", Options(weights="x"), "flux model takes no weights"),
-        ("other", Options(), "one of auto, flux, lite"),
+        ("other", Options(), "one of auto, flux, klein, lite"),
     ],
 )
 def test_use_and_training_refuse_the_same_options(name, options, cause):

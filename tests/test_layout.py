@@ -15,7 +15,8 @@ PACKAGE = Path(tryon.__file__).parent
 # Each imports only from those before it.
 LAYERS = [
     *("errors", "imaging", "instruction", "settings", "io", "compute"),
-    *("perception", "oano", "sampler", "request", "paste", "safety", "result", "backbones", "pipeline"),
+    *("perception", "oano", "sampler", "request", "paste", "safety", "result", "backbones"),
+    *("starts", "outfit", "pipeline"),
     *("datasets", "evaluation", "training", "ui", "benchmarks", "cli", "__main__"),
 ]
 TREES = {

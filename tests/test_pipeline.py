@@ -143,11 +143,13 @@ def test_bfloat16_agrees_with_float32(model, person, garment):
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [
-        ({"steps": 5}, "steps"),
+        ({"steps": 0}, "steps"),
         ({"steps": 31}, "steps"),
         ({"steps": 6.5}, "steps"),
         ({"seed": -1}, "seed"),
-        ({"category": "hat"}, "category"),
+        ({"category": "cape"}, "category"),
+        ({"category": "hat"}, "needs flux or klein"),
+        ({"length": 1.4}, "length"),
         ({"prompt": "a" * 301}, "prompt"),
         ({"oano": "off"}, "oano"),
         ({"guidance": 30}, "no guidance"),

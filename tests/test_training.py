@@ -14,6 +14,7 @@ from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.model import WEIGHTS
 from tryon.backbones.lite.network import DressingNetwork
 from tryon.backbones.lite.painter import Painter
+from tryon.backbones.lite.registration import fit
 from tryon.cli import main
 from tryon.compute.layers import grid, remap
 from tryon.datasets import tables
@@ -27,7 +28,6 @@ from tryon.perception.heads import Joint
 from tryon.training import recipes
 from tryon.training.lite.alignment import align, is_top
 from tryon.training.lite.examples import Examples
-from tryon.training.lite.fitting import fit
 from tryon.training.lite.prompts import FRAMES, WORDINGS
 
 CLASSES = ["null", "hair", "top", "pants", "dress", "bag", "skin"]

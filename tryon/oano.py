@@ -12,7 +12,7 @@ from tryon.errors import TryOnError
 from tryon.io import checkpoints
 from tryon.io.fingerprints import fingerprint, same_weights
 
-DRAFT_SIGMA, DRAFT_RANK = 0.9, 8  # of the closed-form start
+NOISE_SHARE, DRAFT_RANK = 0.9, 8  # of the closed-form start
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class OANO(nn.Module):
         layers = Residual(width), zeroed(nn.Conv2d(width, 16 * channels, 1)), nn.PixelShuffle(4)
         self.residual = nn.Sequential(*layers) if residual else None
 
-    def forward(self, x_t: Tensor, outfit: Tensor) -> Tensor:
+    def forward(self, x_t: Tensor, outfit: Tensor, residual: bool = True) -> Tensor:
         """Noise (B, C, H, W), and the backbone's features of person and garment (B, D, h, w)."""
         x = as_matrix(x_t)  # (B, N, K)
         with torch.autocast(x.device.type, enabled=False):
@@ -60,7 +60,7 @@ class OANO(nn.Module):
         with torch.autocast(x.device.type, enabled=False):
             x = x + x @ (v @ (change * v.mT))  # U Σ' Vᵀ
         new = rearrange(x, "b (h w) (c y x) -> b c (h y) (w x)", h=x_t.shape[2] // 2, y=2, x=2)
-        return new + scaled(self.residual(i_f).float(), x_t.shape[2:]) if self.residual else new
+        return new + scaled(self.residual(i_f).float(), x_t.shape[2:]) if self.residual and residual else new
 
     def check(self, backbone: str, weights: str) -> None:
         """Refuse other weights than it was trained for. One that was trained with no adapter serves with any."""
@@ -88,29 +88,19 @@ class OANO(nn.Module):
         return module.eval().requires_grad_(False)
 
 
-class Halving(OANO):
-    """Half the noise, whatever the outfit: the baseline that a trained OANO has to beat."""
-
-    def __init__(self) -> None:
-        nn.Module.__init__(self)
-
-    def forward(self, x_t: Tensor, outfit: Tensor) -> Tensor:
-        return x_t / 2
-
-
 def as_matrix(noise: Tensor) -> Tensor:
     return rearrange(noise, "b c (h y) (w x) -> b (h w) (c y x)", y=2, x=2)
 
 
 def closed_form_start(noise: Tensor, draft: Tensor, others: Tensor) -> Tensor:
-    """Stands in for a trained OANO: latents at DRAFT_SIGMA, as in image-to-image.
+    """Stands in for a trained OANO: the noise, moved a little towards a draft.
 
     Each channel of the `draft` (1, C, H, W) is cut to its leading singular components, which hold its layout and
     colours but not its faults of detail. The `others` are the remaining streams' own latents.
     """
     u, s, vh = torch.linalg.svd(draft.cpu(), full_matrices=False)  # small matrices are quicker there
     outline = u[..., :DRAFT_RANK] * s[..., None, :DRAFT_RANK] @ vh[..., :DRAFT_RANK, :]
-    return torch.cat([outline.to(noise.device), others]).lerp(noise, DRAFT_SIGMA)
+    return torch.cat([outline.to(noise.device), others]).lerp(noise, NOISE_SHARE)
 
 
 def _attend(attention: nn.MultiheadAttention, queries: Tensor, context: Tensor) -> Tensor:

@@ -25,7 +25,8 @@ def paste_back(person: Person, frame: Frame) -> Image.Image:
         before, after = resize(photo, size), resize(pixels, size)
         window = subject.box.within(Box(0, 0, *size_of(photo)), size_of(pixels))
         new = _labels(pixels, perception.look(pixels, window), perception, size)
-        alpha = _taken(before, after, *_regions(old, new))
+        figure, face = _regions(old, new)
+        alpha = _taken(before, after, figure, face & ~_put_on(before, after, face, new) if frame.on_head else face)
         pixels = cv2.add(pixels, resize(_drift(before, after, alpha), size_of(pixels)), dtype=cv2.CV_8U)
         mask = Image.fromarray(resize((255 * alpha).round().astype(np.uint8), frame.box.size))
     if size_of(pixels) != frame.box.size:
@@ -64,8 +65,20 @@ def _whole_faces(labels: Array) -> Array:
     """With the glasses, beard and fringe that break a face's label up."""
     face = labels == Label.FACE
     near = grow(face, 0.2 * float(face.sum()) ** 0.5) & np.isin(labels, [Label.FACE, Label.HAIR, Label.ACCESSORY])
-    whole = np.zeros(labels.shape, np.uint8)
-    for outline in cv2.findContours(near.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+    return _hulls(near)
+
+
+def _put_on(before: Array, after: Array, face: Array, labels: Array) -> Array:
+    """What is new on a `face`, whole: glasses with their clear lenses, or a hat with its shadow."""
+    gap = after.astype(np.float32) - before
+    gap = np.abs(blur(gap - (np.median(gap[face], 0) if face.any() else 0), 0.7)).max(-1)
+    found = face & ((gap > MAX_DRIFT) | (labels == Label.ACCESSORY))
+    return _hulls(grow(found, 0.08 * float(face.sum()) ** 0.5))
+
+
+def _hulls(mask: Array) -> Array:
+    whole = np.zeros(mask.shape, np.uint8)
+    for outline in cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         cv2.fillConvexPoly(whole, cv2.convexHull(outline), 1)
     return whole > 0
 

@@ -1,10 +1,10 @@
-"""The road from two photos to a try-on. `TryOn.run` walks it:
+"""The road from a person and an outfit to a try-on. `TryOn.run` and `TryOn.dress` walk it:
 
-photos -> perception -> instruction -> encode -> noise -> OANO -> sampler -> decode -> paste back
+photos -> perception -> instruction -> encode -> start -> sampler -> decode -> paste back
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 from typing import Any, Generic
@@ -19,27 +19,34 @@ from tryon.backbones.card import File, Options
 from tryon.backbones.protocol import Backbone, Encoded
 from tryon.compute.timer import Timer
 from tryon.errors import TryOnError
-from tryon.imaging import Array
-from tryon.instruction import build_instruction
+from tryon.imaging import Array, size_of
 from tryon.io.photos import Photo, read_pixels
 from tryon.oano import OANO
+from tryon.outfit import check_categories, instructed, layered, names_of
 from tryon.paste import paste_back, paste_preview
 from tryon.perception import Perception
-from tryon.perception.heads import KINDS
-from tryon.request import Frame, Person, Request
+from tryon.request import Frame, Person, Request, instruction_of
 from tryon.result import Result
 from tryon.safety import SafetyFilter
 from tryon.sampler import Step, euler_steps, finite, seeded_noise
-from tryon.settings import MIN_STEPS, Settings, random_seed
+from tryon.settings import MIN_STEPS, Settings, listed, random_seed
+from tryon.starts import AnyStart, Given, resolved, started
+
+Outfit = Photo | Sequence[Photo]
 
 
 @dataclass(frozen=True)
 class Prepared(Generic[Encoded]):
-    """Two photos and an instruction, encoded. Any number of pictures can be generated from it."""
+    """A person and garments, encoded. Any number of pictures can be generated from it."""
 
-    request: Request
+    outfit: tuple[Request, ...]  # from the innermost
     encoded: Encoded
     timer: Timer
+    later: tuple[Request, ...] = ()  # garments that each take a pass of their own
+
+    @property
+    def request(self) -> Request:
+        return self.outfit[0]
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,7 @@ class Start:
     steps: int
     oano: bool
     seed: int
-    stand_in: str | None  # for a trained OANO, if anything was
+    name: str
 
 
 class TryOn(Generic[Encoded]):
@@ -71,6 +78,7 @@ class TryOn(Generic[Encoded]):
         self.backbone, self.card, self.perception, self.device = backbone, backbone.card, perception, perception.device
         self.oano = oano.to(self.device) if oano else None
         self.drafter, self.safety_filter = drafter, safety_filter
+        self.starts: dict[str, AnyStart] = {}  # a researcher's own, which can then be given by name
         self.default_steps = MIN_STEPS if oano else self.card.steps
 
     @classmethod
@@ -107,50 +115,58 @@ class TryOn(Generic[Encoded]):
         return loaded
 
     def companion(self) -> "TryOn[Any]":
-        """The built-in model, to offer beside this one. It gets a content filter of its own, if one was asked for."""
-        return self._of(loading.load(BUILT_IN.name, Options(safety_filter=self.options.safety_filter)))
+        """The built-in model, on the CPU, to offer beside this one. It gets a content filter if one was asked for."""
+        options = Options(device="cpu", safety_filter=self.options.safety_filter)
+        companion = self._of(loading.load(BUILT_IN.name, options))
+        companion.starts = self.starts
+        return companion
 
     def __call__(
         self,
         person: Photo | Person,
-        garment: Photo,
-        category: str = "auto",
-        prompt: str = "",
+        garment: Outfit,
+        category: str | Sequence[str] = "auto",
+        prompt: str | Sequence[str] = "",
         steps: int | None = None,
         oano: bool | None = None,
         seed: int | None = None,
         guidance: float | None = None,
+        start: AnyStart | None = None,
+        length: float | Sequence[float] = 1.0,
     ) -> Result:
-        """The person wearing the garment. Bad input raises TryOnError, whose message names the cause."""
-        return self.run(person, garment, Settings(category, prompt, steps, oano, seed, guidance))
+        """The person wearing the garment, or a list of them. Bad input raises TryOnError, which names the cause."""
+        return self.run(person, garment, Settings(category, prompt, steps, oano, seed, guidance, start, length))
 
-    def run(self, person: Photo | Person, garment: Photo, settings: Settings) -> Result:
+    def run(self, person: Photo | Person, garment: Outfit, settings: Settings) -> Result:
         timer = Timer(self.device)
-        request = self.perceive(person, garment, settings, timer)
-        prepared = self.encode(request, timer)
-        start = self.start(prepared, settings, timer)
-        *_, last = self.sample(prepared, start, timer)
-        return self.finish(prepared, start, last.latents, timer)
+        outfit = self.perceive(person, garment, settings, timer)
+        prepared = self.encode(outfit, timer)
+        return self.generate(prepared, settings.steps, settings.oano, settings.seed, settings.start)
 
     def prepare(
         self,
         person: Photo | Person,
-        garment: Photo,
-        category: str = "auto",
-        prompt: str = "",
+        garment: Outfit,
+        category: str | Sequence[str] = "auto",
+        prompt: str | Sequence[str] = "",
         guidance: float | None = None,
+        length: float | Sequence[float] = 1.0,
     ) -> Prepared[Encoded]:
         """The first half of `run`. From it, `generate` and `stream` make any number of pictures."""
-        timer = Timer(self.device)
-        return self.encode(self.perceive(person, garment, Settings(category, prompt, guidance=guidance), timer), timer)
+        timer, settings = Timer(self.device), Settings(category, prompt, guidance=guidance, length=length)
+        return self.encode(self.perceive(person, garment, settings, timer), timer)
 
     def generate(
-        self, prepared: Prepared[Encoded], steps: int | None = None, oano: bool | None = None, seed: int | None = None
+        self,
+        prepared: Prepared[Encoded],
+        steps: int | None = None,
+        oano: bool | None = None,
+        seed: int | None = None,
+        start: AnyStart | None = None,
     ) -> Result:
-        timer = Timer(self.device).take_over(prepared.timer)
-        start = self.start(prepared, Settings(steps=steps, oano=oano, seed=seed), timer)
-        *_, last = self.sample(prepared, start, timer)
-        return self.finish(prepared, start, last.latents, timer)
+        (result,) = self.stream(prepared, steps, oano, seed, inf, start=start)
+        assert isinstance(result, Result)
+        return result
 
     def stream(
         self,
@@ -160,13 +176,32 @@ class TryOn(Generic[Encoded]):
         seed: int | None = None,
         every: float = 1.0,
         exact: bool = False,
+        start: AnyStart | None = None,
     ) -> Iterator[Image.Image | Result]:
         """A small preview after the first step and then after each `every` seconds of sampling; last, the result.
 
         A preview's info holds its "step". An `exact` one is drawn as the result is, which may take longer.
         """
+        settings, result = Settings(steps=steps, oano=oano, seed=seed, start=start), None
+        for _ in range(1 + len(prepared.later)):
+            for made in self.dress(prepared, settings, every, exact, result):
+                if isinstance(made, Result):
+                    result = made
+                else:
+                    yield made
+        assert result
+        yield result
+
+    def dress(
+        self, prepared: Prepared[Encoded], settings: Settings, every: float, exact: bool, inner: Result | None = None
+    ) -> Iterator[Image.Image | Result]:
+        """One pass of `stream`: the first, or with the `inner` result so far, the next garment's over that."""
+        done, passes = inner.category.count("+") + 1 if inner else 0, 1 + len(prepared.later)
+        if inner:
+            request = replace(prepared.later[done - 1], person=self.look(inner.image))
+            prepared, settings = self.encode([request], request.person.timer), replace(settings, seed=inner.seed)
         timer = Timer(self.device).take_over(prepared.timer)
-        start = self.start(prepared, Settings(steps=steps, oano=oano, seed=seed), timer)
+        start = self.start(prepared, settings, timer, done, passes)
         due = 0 if every < inf else inf
         for number, step in enumerate(self.sample(prepared, start, timer), 1):
             if number < start.steps and timer.seconds["sampling"] >= due:
@@ -174,7 +209,8 @@ class TryOn(Generic[Encoded]):
                 if preview := self._preview(prepared, step.clean, exact, timer):
                     preview.info["step"] = number
                     yield preview
-        yield self.finish(prepared, start, step.latents, timer)
+        result = self.finish(prepared, start, step.latents, timer)
+        yield result.over(inner) if inner else result
 
     def warm_up(self, prepared: Prepared[Encoded]) -> None:
         """Do the work that is left for the first picture, so that the timings of several can be compared."""
@@ -193,46 +229,42 @@ class TryOn(Generic[Encoded]):
             return Person(pixels, self.perception.subject(pixels), self.perception, timer)
 
     @torch.inference_mode()
-    def perceive(self, person: Photo | Person, garment: Photo, settings: Settings, timer: Timer) -> Request:
+    def perceive(self, person: Photo | Person, garment: Outfit, settings: Settings, timer: Timer) -> Sequence[Request]:
         if settings.guidance is not None and self.card.guidance is None:
             raise TryOnError(f"The {self.card.name} model has no guidance setting.", "guidance")
+        guidance = self.card.guidance if settings.guidance is None else settings.guidance
+        wearings = settings.wearings(len(garments := listed(garment)))
+        check_categories(self.card, wearings)
         with timer.stage("photos"):
-            product = read_pixels(garment, "garment")
+            photos = [read_pixels(photo, "garment") for photo in garments]
         person = person if isinstance(person, Person) else self.look(person)
         with timer.take_over(person.timer).stage("perception"):
-            cutout = self.perception.cutout(product, settings.category)
-        is_auto = settings.category == "auto"
-        category = (cutout.category if cutout else "upper") if is_auto else settings.category
-        return Request(
-            person=person,
-            garment=product,
-            cutout=cutout,
-            category=category,
-            guessed=is_auto and (cutout is None or cutout.kind not in KINDS[category]),
-            instruction=build_instruction(category, settings.prompt),
-            guidance=self.card.guidance if settings.guidance is None else settings.guidance,
-        )
+            return layered(self.card, person, photos, wearings, names_of(garments), guidance)
 
     @torch.inference_mode()
-    def encode(self, request: Request, timer: Timer) -> Prepared[Encoded]:
+    def encode(self, outfit: Sequence[Request], timer: Timer) -> Prepared[Encoded]:
+        count = len(outfit) if self.card.whole_outfits else 1
         with timer.stage("encode"):
-            return Prepared(request, self.backbone.encode(request), timer)
+            return Prepared(tuple(outfit[:count]), self.backbone.encode(*outfit[:count]), timer, tuple(outfit[count:]))
 
     @torch.inference_mode()
-    def start(self, prepared: Prepared[Encoded], settings: Settings, timer: Timer) -> Start:
+    def start(
+        self, prepared: Prepared[Encoded], settings: Settings, timer: Timer, done: int = 0, passes: int = 1
+    ) -> Start:
+        """A tensor may hold a start for each of the `passes`, of which so many are `done`."""
         steps = int(settings.steps or self.default_steps)
-        oano = bool(self.oano if settings.oano is None else settings.oano)
         seed = random_seed() if settings.seed is None else int(settings.seed)
+        default = "oano" if (self.oano if settings.oano is None else settings.oano) else "noise"
+        start = resolved(default if settings.start is None else settings.start, self.starts)
+        oano, shape = isinstance(start, str) and start == "oano", self.backbone.noise_shape(prepared.encoded)
+        if isinstance(start, Tensor) and start.shape[:1] == (passes * shape[0],):
+            start = start.chunk(passes)[done]
         with timer.stage("oano" if oano else "noise"):
-            noise = seeded_noise(self.backbone.noise_shape(prepared.encoded), seed).to(self.device)
-            draft, stand_in = None, None
-            if oano and self.oano:
-                noise = self.oano(noise, self.backbone.outfit(prepared.encoded))
-            elif oano:
-                draft, source = self._draft(prepared.request, seed)
-                stand_in = f"closed-form (untrained), from {source}"
-            latents, sigmas = self.backbone.start(prepared.encoded, noise, steps, draft)
-        return Start(latents, sigmas, steps, oano, seed, stand_in)
+            noise, size = seeded_noise(shape, seed).to(self.device), size_of(prepared.request.person.pixels)
+            given = Given(self.backbone, prepared.encoded, size, self.oano, partial(self._draft, prepared.outfit, seed))
+            latents, name = started(start, noise, given)
+            latents, sigmas = self.backbone.start(prepared.encoded, latents, steps, None)
+        return Start(latents, sigmas, steps, oano, seed, name)
 
     @torch.inference_mode()
     def sample(self, prepared: Prepared[Encoded], start: Start, timer: Timer) -> Iterator[Step]:
@@ -261,27 +293,30 @@ class TryOn(Generic[Encoded]):
             image=image,
             raw=Image.fromarray(frame.pixels),
             model=self.card.name,
-            instruction=request.instruction,
-            category=request.category,
+            instruction=instruction_of(prepared.outfit),
+            category="+".join(each.category for each in prepared.outfit),
             steps=start.steps,
             oano=start.oano,
             seed=start.seed,
             timings=timer.seconds,
+            first_latents=start.latents.float().cpu().numpy(),
             guidance=request.guidance,
-            start=start.stand_in,
+            start=start.name,
+            length=[each.length for each in prepared.outfit] if prepared.outfit[1:] else request.length,
             weights=self.backbone.weights,
-            oano_weights=self.oano.fingerprint if start.oano and self.oano else None,
+            oano_weights=self.oano.fingerprint if start.name in ("oano", "svd") and self.oano else None,
             perception_weights=self.perception.weights,
             notes=frame.notes,
         )
 
-    def _draft(self, request: Request, seed: int) -> tuple[Array, str]:
+    def _draft(self, outfit: Sequence[Request], seed: int) -> tuple[Array, str]:
+        photo = outfit[0].person.pixels
         if self.drafter is None:
-            return request.person.pixels, "the photos"
+            return photo, "the photos"
         try:
-            prepared = self.drafter.encode(request, Timer(self.device))
+            prepared = self.drafter.encode(instructed(self.drafter.card, outfit), Timer(self.device))
         except TryOnError:  # the drafter's limits are not this backbone's
-            return request.person.pixels, "the person photo"
+            return photo, "the person photo"
         draft = self.drafter.generate(prepared, seed=seed)
         return np.asarray(draft.image), f"{draft.model}'s draft"
 

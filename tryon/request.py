@@ -1,6 +1,6 @@
 """What a backbone is given, and the frame that it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -30,6 +30,8 @@ class Person:
 
 @dataclass(frozen=True)
 class Request:
+    """One garment. An outfit is several on one person, from the innermost."""
+
     person: Person
     garment: Array
     cutout: Cutout | None
@@ -37,6 +39,10 @@ class Request:
     guessed: bool  # the category was left to perception, which saw no top, bottom or dress
     instruction: str
     guidance: float | None
+    prompt: str = ""
+    length: float = 1.0
+    name: str = ""  # for messages, if it is one of several
+    number: int = 0  # its place among them, as they were given
 
 
 @dataclass(frozen=True)
@@ -47,3 +53,8 @@ class Frame:
     box: Box  # the part, which lies within the photo
     redrawn: bool = False  # the frame covers the photo, and even what did not change was drawn anew
     notes: tuple[str, ...] = ()  # sentences for the user
+    on_head: bool = False  # what is new may lie over the face
+
+
+def instruction_of(outfit: Sequence[Request]) -> str:
+    return "; ".join(request.instruction for request in outfit if request.instruction)

@@ -1,18 +1,24 @@
 """A try-on, and how it was made."""
 
 import json
-from dataclasses import dataclass, fields
+from collections import Counter
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PIL import ExifTags, Image
 
 from tryon import __version__
 from tryon.errors import TryOnError
+from tryon.imaging import Array
 from tryon.io.metadata import UNREADABLE
 from tryon.io.photos import provenance, save_png
 from tryon.io.storage import replacing
-from tryon.settings import OUTPUT_FORMATS
+from tryon.settings import OUTPUT_FORMATS, listed
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 LONGEST_SIDE = {"JPEG": 65500, "WEBP": 16383}
 ASCII = b"ASCII\0\0\0"  # how an EXIF comment names its encoding
@@ -24,13 +30,15 @@ class Result:
     raw: Image.Image  # the model's frame before pasting back
     model: str
     instruction: str
-    category: str
+    category: str  # for an outfit, each garment's, from the innermost and joined by "+"
     steps: int
     oano: bool
     seed: int
     timings: dict[str, float]  # seconds, by stage
+    first_latents: Array = field(repr=False, compare=False)  # an array, since it passes between processes
     guidance: float | None = None
-    start: str | None = None  # what stood in for a trained OANO, if anything did
+    start: str = "noise"
+    length: float | list[float] = 1.0  # for an outfit, each garment's, in the order of `category`
     weights: str | None = None  # fingerprints: the backbone's, the OANO's if one was used, and the perception heads'
     oano_weights: str | None = None
     perception_weights: str | None = None
@@ -42,10 +50,36 @@ class Result:
             picture.info.update(provenance(self.settings).items())
 
     @property
+    def noise(self) -> "Tensor":
+        """The start that was used. As `start=`, it gives this picture again."""
+        import torch
+
+        return torch.tensor(self.first_latents)
+
+    @property
+    def start_in_words(self) -> str:
+        return {"oano": "OANO on", "noise": "OANO off"}.get(
+            self.start, f"{'OANO' if self.oano else 'start'} {self.start}"
+        )
+
+    @property
     def settings(self) -> dict[str, object]:
         """What it takes, with the two photos, to make this picture again."""
-        names = [field.name for field in fields(self) if field.name not in ("image", "raw", "timings", "notes")]
+        unrecorded = "image", "raw", "timings", "first_latents", "notes"
+        names = [each.name for each in fields(self) if each.name not in unrecorded]
         return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def over(self, inner: "Result") -> "Result":
+        """The whole outfit's result, if this one was made from the picture of an `inner` one."""
+        return replace(
+            self,
+            instruction=f"{inner.instruction}; {self.instruction}",
+            category=f"{inner.category}+{self.category}",
+            length=[*listed(inner.length), *listed(self.length)],
+            timings={**Counter(inner.timings) + Counter(self.timings)},
+            first_latents=np.concatenate([inner.first_latents, self.first_latents]),
+            notes=inner.notes + self.notes,
+        )
 
     def save(self, path: str | Path) -> None:
         """Write a picture that records the settings: a JPEG or a WebP if the name says so, else a PNG."""

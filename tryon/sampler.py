@@ -28,9 +28,9 @@ def shifted(time: Tensor, shift: float) -> Tensor:
     return shift * time / (1 + (shift - 1) * time)
 
 
-def schedule(steps: int, shift: float, first: float = 1.0) -> Tensor:
-    """steps + 1 sigmas, from `first` down to 0."""
-    return shifted(torch.linspace(first / (first + shift * (1 - first)), 0, steps + 1), shift)
+def schedule(steps: int, shift: float) -> Tensor:
+    """steps + 1 sigmas, from 1 down to 0."""
+    return shifted(torch.linspace(1, 0, steps + 1), shift)
 
 
 def euler_steps(velocity: Velocity, latents: Tensor, sigmas: Tensor) -> Iterator[Step]:

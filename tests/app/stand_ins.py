@@ -53,28 +53,30 @@ class Painter:
         self.card = card
         self.gate, self.pictures = Gate(), 0
 
-    def encode(self, request):
-        return request
+    def encode(self, *outfit):
+        return outfit
 
-    def noise_shape(self, request):
+    def noise_shape(self, outfit):
         return 1, 4, 16, 16
 
-    def start(self, request, noise, steps, draft):
+    def start(self, outfit, noise, steps, draft):
         return noise if draft is None else noise / 2, torch.linspace(1, 0, steps + 1)
 
-    def velocity(self, request, latents, sigma):
+    def velocity(self, outfit, latents, sigma):
         if sigma < 1:
             self.gate.enter()
         return latents
 
-    def decode(self, request, latents):
+    def decode(self, outfit, latents):
+        """Each further garment covers half as many of those rows."""
         self.pictures += 1
-        pixels = request.person.pixels.copy()
-        pixels[len(pixels) // 2 :] = request.garment[0, 0]
+        pixels = outfit[0].person.pixels.copy()
+        for n, request in enumerate(outfit):
+            pixels[len(pixels) // 2 :][: len(pixels) // 2 ** (n + 1) + 1] = request.garment[0, 0]
         return Frame(pixels, Box(0, 0, *size_of(pixels)))
 
-    def preview(self, request, latents):
-        return Frame(request.person.pixels, Box(0, 0, *size_of(request.person.pixels)))
+    def preview(self, outfit, latents):
+        return Frame(outfit[0].person.pixels, Box(0, 0, *size_of(outfit[0].person.pixels)))
 
 
 def quick_model(name="lite"):
@@ -82,7 +84,7 @@ def quick_model(name="lite"):
 
     def cutout(pixels, category):
         category = "lower" if pixels[0, 0].argmax() == 2 else "upper"
-        return SimpleNamespace(kind=KINDS[category][0], category=category)
+        return SimpleNamespace(kind=KINDS[category][0], category=category, outer_logit=-99)
 
     perception = SimpleNamespace(device=torch.device("cpu"), subject=lambda _: None, cutout=cutout, weights="none")
     return TryOn(Painter(BACKBONES[name]), perception)

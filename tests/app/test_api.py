@@ -13,6 +13,7 @@ from PIL import Image
 from pillow_heif import register_heif_opener
 from stand_ins import until
 
+from tryon.io.checkpoints import SHIPPED
 from tryon.io.photos import open_photo
 from tryon.ui.tasks import MAX_WAITING
 
@@ -50,6 +51,20 @@ def test_compare_shows_oano_off_and_on_with_one_seed(client, photos, model, pers
         assert np.array_equal(Image.open(path), model(person, garment, oano=oano, seed=on["seed"]).image)
 
 
+def test_a_list_is_one_outfit_and_a_real_photo_gives_each_start_a_score(
+    client, model, person, garment, examples, tmp_path
+):
+    outfit, how = [garment, examples / "garments" / "blue-jeans.jpg"], {"prompt": ["tucked in", ""], "length": [1, 0.8]}
+    photos = {"person": handle_file(person), "garment": list(map(handle_file, outfit))}
+    path, settings = client.predict(**photos, **how, start="scaled:.5", seed=1, api_name="/tryon")
+    expected = model(person, outfit, **how, start="scaled:0.5", seed=1)
+    assert settings == expected.settings
+    assert np.array_equal(Image.open(path), expected.image)
+    starts = {"left_start": "scaled:0.5", "right_start": "noise", "real": handle_file(path)}
+    _, same, _, other = client.predict(**photos, **how, **starts, seed=1, api_name="/compare")
+    assert abs(same["distance"]) < 1e-5 < other["distance"]
+
+
 def test_only_the_two_endpoints_are_listed(client):
     assert set(client.view_api(return_format="dict")["named_endpoints"]) == {"/tryon", "/compare"}
 
@@ -66,6 +81,11 @@ def test_bad_input_gets_a_sentence_before_any_model_runs(client, photos, model, 
         ({"person": None}, "person photo is missing"),
         ({"person": {"url": "data:image/png;base64,AAAA"}}, "as a file"),
         ({"steps": 6.5}, "number of steps"),
+        ({"steps": 5}, "from 6 to 30"),
+        ({"start": "os:getcwd"}, "start must be one of"),
+        ({"start": str(SHIPPED / "oano.safetensors")}, "start must be one of"),
+        ({"start": "inversion"}, "needs a real photo"),
+        ({"garment": []}, "An outfit has from 1"),
         ({"prompt": "a" * 301}, "at most 300 characters"),
         ({"model": "flux"}, "must be lite"),
         ({"category": "<b>hat</b>"}, "not '&lt;b&gt;hat"),
@@ -139,7 +159,7 @@ def test_the_queue_is_bounded_tells_the_place_and_cannot_be_skipped(client, addr
         until(lambda: first.status().code == Status.PROCESSING)
         second = client.submit(**photos, api_name="/tryon")
         until(lambda: second.status().rank == 0)
-        request = {"data": [None] * 9, "fn_index": client._infer_fn_index("/tryon", None), "session_hash": "another"}
+        request = {"data": [None] * 11, "fn_index": client._infer_fn_index("/tryon", None), "session_hash": "another"}
         answers = [
             httpx.post(f"{address}gradio_api/queue/join", json=request).status_code for _ in range(MAX_WAITING + 1)
         ]

@@ -27,10 +27,10 @@ def test_a_shopper_makes_an_outfit(shopper, address, model, person, garment, exa
         re.compile(rf"replacing the top cloth.*\nSeed {seed}, .* s with lite \(on the")
     )
     shopper.button("Keep this and add another").click()
-    expect(shopper.photo("person")).to_have_attribute("alt", f"try-on-oxford-shirt-{seed}.png")
+    expect(page.locator(".worn span")).to_have_text("Topoxford-shirt.jpg")
     shopper.pick("garment", "blue-jeans")
     outfit, jeans = shopper.try_on(), examples / "garments" / "blue-jeans.jpg"
-    assert np.array_equal(outfit, model(first, jeans, seed=settings_of(outfit)["seed"]).image)
+    assert np.array_equal(outfit, model(person, [garment, jeans], seed=settings_of(outfit)["seed"]).image)
     assert np.array_equal(shopper.download(shopper.button("Download PNG"))[1], outfit)
 
     assert np.array_equal(shopper.made(page.locator("#visit img").first.click), first)

@@ -19,6 +19,8 @@ def test_what_is_needed_next_is_in_view(visit, quick, plain, width):
     shopper.upload("garment", plain.red)
     box = page.locator("#garment .photo-box").bounding_box()
     assert box["x"] + box["width"] <= width == page.evaluate("document.documentElement.scrollWidth")
+    remove = shopper.button("Remove").last.bounding_box()
+    assert remove["x"] + remove["width"] < box["x"] + box["width"]
     shopper.button("Enlarge").last.click()
     in_view(shopper.button("Close"))
     shopper.button("Close").click()
@@ -35,7 +37,7 @@ def test_what_is_needed_next_is_in_view(visit, quick, plain, width):
     assert page.evaluate("innerWidth") == width
     shopper.button("Exit fullscreen mode").click()
     shopper.button("Keep this and add another").click()
-    in_view(page.locator('#person img[alt^="try-on-"]'))
+    in_view(page.locator("#person img"))
     in_view(page.locator("#garment .hint"))
 
     for tab, button, pictures in (("Compare", "Compare", "#compared"), ("Noise", "Show the noise", "#noises")):

@@ -11,10 +11,11 @@ from visitor import colour_of
 
 from tryon.settings import Settings
 from tryon.ui import pictures
+from tryon.ui.jobs import Job
 from tryon.ui.main_thread import MainThread
 from tryon.ui.recording import comparison
-from tryon.ui.records import Inputs, Photo
-from tryon.ui.worker import Job, Worker
+from tryon.ui.records import Inputs, Photo, Worn
+from tryon.ui.worker import Worker
 
 
 def side(visitor, name):
@@ -84,10 +85,12 @@ def test_work_that_both_sides_share_is_charged_to_neither(plain, tmp_path, monke
     monkeypatch.setattr("tryon.compute.timer.time", SimpleNamespace(perf_counter=lambda: now[0]))
     monkeypatch.setattr(model.backbone, "decode", timed)
     worker, events = Worker([model], MainThread()), []
-    job = Job("lite", plain.me, [plain.red], [Settings(seed=0)] * 2, timed=True)
+    job = Job("lite", plain.me, [[plain.red]], [Settings(seed=0)] * 2, timed=True)
     task = worker.task(job, events.append, worker.tasks.close)
     task.work(task)
-    inputs = Inputs(None, Photo("red.png", Path(), Path()), "lite", "auto", "", "0", None, ())
+    inputs = Inputs(
+        None, (Worn(Photo("red.png", Path(), Path()), "auto", "", 1),), "lite", "0", None, ((6, "noise"),) * 2
+    )
     table = comparison(inputs, events, tmp_path, "").times
     assert "| decode |  | 100 | 100 |" in table
     assert "| total | 700 | 100 | 100 |" in table

@@ -62,7 +62,7 @@ def test_a_visitor_sees_a_preview_and_frees_the_worker(shopper, quick, visit, pl
 
 def test_a_new_garment_starts_from_fresh_settings_and_the_instruction_follows_it(shopper, plain):
     shopper.unfold("How to wear it")
-    for leave in (shopper.button("Keep this and add another").click, lambda: None):
+    for leave in (lambda: None, shopper.button("Keep this and add another").click):
         shopper.field("Top").check()
         shopper.button("short sleeves").click()
         expect(shopper.field("Instruction")).to_have_value("replacing the top cloth, short sleeves")
@@ -70,7 +70,7 @@ def test_a_new_garment_starts_from_fresh_settings_and_the_instruction_follows_it
         leave()
         shopper.upload("garment", plain.blue)
         expect(shopper.field("Instruction")).to_have_value("replacing the [kind, once detected]")
-        assert settings_of(shopper.try_on())["instruction"] == "replacing the bottom cloth"
+        assert settings_of(shopper.try_on())["instruction"].split("; ")[0] == "replacing the bottom cloth"
         expect(shopper.field("Instruction")).to_have_value("replacing the bottom cloth")
 
 
@@ -103,7 +103,7 @@ def test_a_garment_that_the_model_refuses_fails_alone(shopper, quick, plain, mon
     def encode(request):
         if tuple(request.garment[0, 0]) == plain.colours["green"]:
             raise TryOnError("No garment was found.", "garment")
-        return request
+        return (request,)
 
     monkeypatch.setattr(quick.model.backbone, "encode", encode)
     shopper.unfold("Several garments at once")

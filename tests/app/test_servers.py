@@ -70,9 +70,9 @@ def test_a_visitor_without_quota_is_given_lite_on_every_tab(large, cache, visit,
     tokens = []
 
     def no_quota(work, duration):
-        def refuse(job):
+        def refuse(job, outfit):
             tokens.append(LocalContext.request.get().headers.get("x-ip-token"))  # where ZeroGPU looks for it
-            raise gr.Error("<b>You have exceeded your quota</b>", title="ZeroGPU quota exceeded")
+            raise gr.Error("<b>You have exceeded your quota. Try again in 1:02:03.</b>", title="ZeroGPU quota exceeded")
 
         return refuse
 
@@ -83,7 +83,7 @@ def test_a_visitor_without_quota_is_given_lite_on_every_tab(large, cache, visit,
             shopper.field("flux").check()
             expect(shopper.notice("model")).to_be_hidden()
             shopper.button(button).click()
-            expect(shopper.notice("model")).to_contain_text("The lite model needs none")
+            expect(shopper.notice("model")).to_contain_text("for another 1:02:03. The lite model needs none")
             expect(shopper.field("lite")).to_be_checked()
             shopper.button(button).click()
             expect(shopper.field("How it was made")).to_have_value(re.compile(r"\d, 6 steps.* with lite"))
@@ -137,6 +137,8 @@ def test_a_shops_catalogue_replaces_the_garments_and_gives_nothing_else_away(cac
         visitor.button("Delete my photos now").click()
         expect(visitor.notice("delete")).to_be_visible()
         assert all(page.request.get(image.get_attribute("src")).ok for image in page.locator(".gallery-item img").all())
+        for name in ("prices.txt", f"..%2F{tmp_path.name}%2Fplain.jpg"):
+            assert page.request.get(f"{address}catalogue/garment/{name}").status == 404
 
 
 def test_a_running_app_sweeps_a_crashs_folder_and_spares_a_living_apps(cache):

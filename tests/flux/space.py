@@ -14,8 +14,8 @@ from types import SimpleNamespace
 from zero_gpu import zero
 
 from tryon import TryOn, TryOnError
-from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.model import Flux
+from tryon.backbones.large import machine
 
 say = partial(print, flush=True)
 
@@ -37,5 +37,5 @@ MAIN, Flux.card = os.getpid(), replace(Flux.card, preview_seconds=0)
 if sys.argv[1:]:
     TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)
 else:
-    Files.check = no_secret
+    machine.check_machine = no_secret
 runpy.run_path(Path(__file__).parents[2] / "app.py", run_name="__main__")

@@ -4,7 +4,7 @@ from safetensors.torch import load_file, save_file
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.flux.adapter import GARMENT, PERSON, Switch, attach, key_of, merge, parse_adapter
-from tryon.benchmarks.random_weights import weightless_transformer
+from tryon.benchmarks.flux import weightless_transformer
 
 DOUBLE = {"norm1.linear": (3072, 18432), "norm1_context.linear": (3072, 18432)}
 DOUBLE |= {f"attn.{name}": (3072, 3072) for name in ("to_q", "to_k", "to_v", "to_out.0", "to_add_out")}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import threading
 from dataclasses import replace
@@ -14,8 +15,8 @@ import torch
 
 from tryon import TryOn, TryOnError, safety
 from tryon.backbones import loading
-from tryon.backbones.flux import files
 from tryon.backbones.flux.files import ADAPTER, BASE, Files
+from tryon.backbones.large import base as files
 from tryon.cli import main
 from tryon.io.fingerprints import fingerprint
 from tryon.io.hub import model_folder
@@ -104,7 +105,7 @@ def test_only_the_needed_files_are_fetched_and_then_it_works_offline(server, flu
 
 def test_an_interrupted_download_is_not_on_disk_and_goes_on(server):
     Files().adapter_file()
-    (Files().base_folder() / "vae" / "diffusion_pytorch_model.safetensors").unlink()
+    (Files().model.folder() / "vae" / "diffusion_pytorch_model.safetensors").unlink()
     assert not Files().on_disk()
     TryOn.load("flux", device="cpu")
     assert Files().on_disk()
@@ -176,15 +177,16 @@ def test_a_folder_that_lacks_a_shard_is_refused(mini, tmp_path):
 @pytest.fixture
 def auto(server, monkeypatch):
     """What "auto" takes on a machine with CUDA. FLUX itself is loaded on the CPU."""
-    components = loading._components
+    components, card = loading._components, SimpleNamespace(name="RTX 3060", total_memory=12 * 2**30)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: card)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (8, 6))
     monkeypatch.setattr(loading, "_components", lambda card, options: components(card, replace(options, device="cpu")))
     return lambda device="cuda": TryOn.load(device=device, dtype=torch.float32).backbone.card.name
 
 
 def test_auto_starts_no_download(auto, server, caplog):
     assert auto() == "lite"
-    assert "weights are not on this machine" in caplog.text
-    assert "tryon serve --model flux" in caplog.text
+    assert re.findall("tryon serve.*", caplog.text) == ["tryon serve --model klein"]
     assert not server.fetched
     TryOn.load("flux", device="cpu")
     assert (auto(), auto("cpu")) == ("flux", "lite")
@@ -234,7 +236,7 @@ def test_a_cpu_without_the_memory_is_refused_before_loading(server, mini, monkey
 
 @pytest.mark.parametrize("name", ["vae/diffusion_pytorch_model.safetensors", "tokenizer_2/tokenizer.json"])
 def test_a_truncated_file_is_named_with_the_command_that_mends_it(server, name):
-    path = Files().base_folder() / name
+    path = Files().model.folder() / name
     path.write_bytes(path.read_bytes()[:-99])
     with pytest.raises(TryOnError, match=f"damaged.*hf download {BASE} {name} --force-download"):
         TryOn.load("flux", device="cpu")

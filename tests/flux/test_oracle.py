@@ -15,11 +15,11 @@ from safetensors.torch import load_file, save_file
 
 from tryon import TryOn, TryOnError, __version__
 from tryon.backbones.card import QUANTIZATIONS
-from tryon.backbones.flux.canvas import MAX_AREA, canvas_size, garment_canvas, person_canvas
 from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.loading import assemble, read_parts
-from tryon.backbones.flux.placement import MemoryPlan
 from tryon.backbones.flux.text import tokenizers_in
+from tryon.backbones.large.canvas import MAX_AREA, canvas_size, garment_canvas, person_canvas
+from tryon.backbones.large.placement import MemoryPlan
 from tryon.benchmarks.flux import baseline
 from tryon.imaging import Box
 from tryon.io.photos import open_photo
@@ -140,6 +140,8 @@ def test_defaults_and_prompt(flux, drawings):
         "oano": False,
         "seed": 0,
         "guidance": 30,
+        "start": "noise",
+        "length": 1,
         "weights": flux.backbone.weights,
         "perception_weights": flux.perception.weights,
         "version": __version__,

@@ -1,11 +1,13 @@
 """Pasting back a frame in which every pixel has drifted, as it does through a VAE."""
 
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from PIL import Image
 
-from tryon.backbones.flux.canvas import canvas_size, person_canvas
+from tryon.backbones.large.canvas import canvas_size, person_canvas
 from tryon.imaging import Box, blur, resize, size_of
 from tryon.io.photos import read_pixels
 from tryon.paste import paste_back
@@ -73,6 +75,19 @@ def test_what_a_narrower_garment_uncovers_is_taken_too(paste, person):
     drawn = photo.copy()
     drawn[300:700, 100:200] = photo[300:700, 60:61]
     assert np.abs(paste(photo, drawn).astype(int) - drawn)[310:690, 130:200].max() <= 4
+
+
+def test_new_glasses_stay_on_the_face_and_the_rest_of_it_is_the_uploads_own(model, person):
+    seen, photo = model.look(person), read_pixels(person)
+    drawn, lenses, mouth = photo.copy(), np.s_[118:132, 243:305], np.s_[178:186, 262:286]
+    drawn[lenses] -= np.minimum(drawn[lenses], 6)  # they are all but clear
+    cv2.rectangle(drawn, (240, 114), (308, 135), (10, 10, 60), 2)
+    drawn[mouth] += 5
+    frame = Frame(drawn, Box(0, 0, *size_of(photo)), redrawn=True, on_head=True)
+    worn, lost = (np.int16(paste_back(seen, replace(frame, on_head=on_head))) for on_head in (True, False))
+    assert np.abs(worn - drawn)[113:137, 246:302].max() <= 2
+    assert (worn[mouth] == photo[mouth]).all()
+    assert (lost == photo)[lenses].mean() > 0.8
 
 
 def test_a_small_subject_keeps_their_face(paste, person):

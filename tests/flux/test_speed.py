@@ -7,8 +7,9 @@ from PIL import Image
 
 from tryon import TryOn, TryOnError, safety
 from tryon.backbones.flux.loading import assemble
-from tryon.backbones.flux.placement import GB, MemoryPlan
-from tryon.benchmarks.random_weights import RandomPerception, random_filter, random_parts
+from tryon.backbones.large.placement import GB, MemoryPlan
+from tryon.benchmarks.flux import random_parts
+from tryon.benchmarks.random_weights import RandomPerception, random_filter
 from tryon.cli import main
 
 
@@ -17,7 +18,7 @@ def test_the_benchmark_reports_each_variant_beside_the_baseline(mini, classifier
     files = [word for name, path in mini.items() for word in (f"--{name}", str(path))]
     assert main(["bench", *files, "--variants", "default", "--size", "48", "64", "--repeats", "1"]) == 0
     stock, ours = (line.split(" | ") for line in capsys.readouterr().out.splitlines()[-2:])
-    assert (stock[0], stock[2], ours[0]) == ("| baseline", "1.00", "| default")
+    assert (stock[0], stock[2], ours[0]) == ("| flux, baseline", "1.00", "| flux, default")
     assert float(ours[2]) == pytest.approx(float(stock[1]) / float(ours[1]), rel=0.2)
 
 

@@ -7,27 +7,26 @@ from PIL import Image
 
 from tryon import TryOn, TryOnError
 from tryon.io.checkpoints import SHIPPED
-from tryon.oano import DRAFT_RANK, DRAFT_SIGMA, OANO, closed_form_start
-from tryon.sampler import schedule
+from tryon.oano import DRAFT_RANK, NOISE_SHARE, OANO, closed_form_start
 
 
 def test_the_closed_form_start_is_a_low_rank_draft_under_noise():
     noise, draft, garment = torch.randn(2, 16, 24, 18), torch.randn(1, 16, 24, 18), torch.randn(1, 16, 24, 18)
-    clean = (closed_form_start(noise, draft, garment) - DRAFT_SIGMA * noise) / (1 - DRAFT_SIGMA)
+    clean = (closed_form_start(noise, draft, garment) - NOISE_SHARE * noise) / (1 - NOISE_SHARE)
     assert torch.allclose(clean[1:], garment, atol=1e-4)
     kept = torch.linalg.svdvals(draft[0]) * (torch.arange(18) < DRAFT_RANK)
     assert torch.allclose(torch.linalg.svdvals(clean[0]), kept, atol=1e-3)
-    assert schedule(6, 2.6, DRAFT_SIGMA)[[0, -1]].tolist() == pytest.approx([DRAFT_SIGMA, 0])
 
 
 def test_with_no_checkpoint_it_starts_from_lites_draft(flux, model, person, garment, monkeypatch):
     person, drafts, start = Image.open(person).reduce(4), [], flux.backbone.start
     monkeypatch.setattr(flux.backbone, "start", lambda *args: drafts.append(args[-1]) or start(*args))
     off, on = (flux(person, garment, steps=6, oano=oano, seed=3) for oano in (False, True))
-    assert drafts[0] is None
-    assert np.array_equal(drafts[1], model(person, garment, seed=3).image)
+    (draft,) = (each for each in drafts if each is not None)
+    assert np.array_equal(draft, model(person, garment, seed=3).image)
     assert on.settings == off.settings | {"oano": True, "start": "closed-form (untrained), from lite's draft"}
     assert not np.array_equal(on.raw, off.raw)
+    assert np.array_equal(flux(person, garment, steps=6, start=on.noise).raw, on.raw)
 
 
 def test_what_lite_refuses_starts_from_the_photo(flux, drawings):
@@ -41,7 +40,7 @@ def test_a_trained_checkpoint_makes_six_steps_with_oano_the_default(mini, flux, 
     oano.save(tmp_path / "oano.safetensors", "flux")
     model = TryOn.load(device="cpu", safety_filter=False, oano_weights=tmp_path / "oano.safetensors", **mini)
     on, off = (model(*drawings, oano=oano, seed=1) for oano in (None, False))
-    assert (on.model, on.steps, on.oano, on.start) == ("flux", 6, True, None)
+    assert (on.model, on.steps, on.oano, on.start) == ("flux", 6, True, "oano")
     assert not np.array_equal(on.raw, off.raw)
     assert np.array_equal(off.raw, flux(*drawings, steps=6, seed=1).raw)
 

@@ -8,9 +8,9 @@ import torch
 from safetensors.torch import save_file
 
 from tryon import TryOn, TryOnError
-from tryon.backbones.lite.adapter import attach
 from tryon.backbones.lite.layout import UNDRAPED
-from tryon.backbones.lite.network import DressingNetwork
+from tryon.backbones.lite.network import ADAPTED, DressingNetwork
+from tryon.backbones.lora import attach
 from tryon.backbones.trainable import lora_weights
 from tryon.io import checkpoints
 from tryon.io.fingerprints import fingerprint
@@ -32,7 +32,7 @@ def old(tmp_path_factory):
     save_file(tensors, folder / "lite", {"kind": "lite", "version": "1", "settings": settings})
     weights = fingerprint(folder / "lite")
     OANO(UNDRAPED, 64).save(folder / "oano", "lite", weights)
-    attach(network, {}, 4)
+    attach(network, ADAPTED, {}, 4)
     checkpoints.save(folder / "adapter", "adapter", lora_weights(network), backbone="lite", weights=weights)
     files = {"weights": folder / "lite", "oano_weights": folder / "oano", "adapter": folder / "adapter"}
     return TryOn.load("lite", device="cpu", **files)

@@ -74,5 +74,5 @@ def test_flux_gets_an_oano_that_serves_any_size(command, flux_triplets, flux_opt
     for size in ((33, 47), (130, 81)):
         person = Image.open(drawings[0]).resize(size)
         on, off = (model(person, drawings[1], oano=oano, seed=0) for oano in (None, False))
-        assert (on.steps, on.oano, on.start, on.image.size) == (6, True, None, size)
+        assert (on.steps, on.oano, on.start, on.image.size) == (6, True, "oano", size)
         assert not np.array_equal(on.raw, off.raw)

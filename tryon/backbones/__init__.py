@@ -1,8 +1,8 @@
 """The generative models. To add one, give it a folder with a card, and list the card here."""
 
-from tryon.backbones import flux, lite
+from tryon.backbones import flux, klein, lite
 
-# The best comes first: `auto` takes the first that this machine has at hand.
-BACKBONES = {card.name: card for card in (flux.CARD, lite.CARD)}
+# `auto` takes the first that this machine has at hand.
+BACKBONES = {card.name: card for card in (flux.CARD, klein.CARD, lite.CARD)}
 BUILT_IN = lite.CARD
 MODELS = ("auto", *BACKBONES)

@@ -1,9 +1,11 @@
 """What a backbone declares about itself, and the options with which one is loaded. Nothing here imports torch."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from tryon.instruction import Wearing, tasks_and_prompts
 
 if TYPE_CHECKING:
     import torch
@@ -34,7 +36,10 @@ class Card:
     needs_gpu: bool  # if so, the built-in model drafts for it, and the app offers both
     reads_perception: bool = False  # it takes perception's features, so both compute in one dtype
     oano: Path | None = None  # an OANO for its own weights
-    how_to_get: str = ""  # said when `auto` passes it over
+    instruct: Callable[[Sequence[Wearing]], list[str]] = tasks_and_prompts  # the text for each garment of an outfit
+    whole_outfits: bool = False  # if not, an outfit takes a pass for each garment
+    step_seconds: float = 0.1  # on ZeroGPU, for each garment: an estimate, by which time is reserved
+    offer: str = ""  # what `auto` says when it finds a GPU that suits this backbone, and no weights
 
 
 @dataclass(frozen=True)

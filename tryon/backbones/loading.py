@@ -2,6 +2,7 @@
 
 import logging
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -15,7 +16,7 @@ from tryon.backbones import BACKBONES, BUILT_IN, MODELS
 from tryon.backbones.card import Card, Options
 from tryon.backbones.protocol import Backbone, Loader
 from tryon.backbones.trainable import Trainable
-from tryon.compute.devices import chosen_device, fastest_dtype
+from tryon.compute.devices import chosen_device, fastest_dtype, how_to_get_cuda
 from tryon.errors import TryOnError
 from tryon.io import checkpoints
 from tryon.oano import OANO
@@ -44,13 +45,13 @@ def load(model: str, options: Options) -> Components:
         try:
             return _components(card, options)
         except TryOnError as error:
-            _pass_over(card, str(error))
+            log.warning("The %s model is not at hand. %s", card.name, error)
     meant_for_others: dict[str, Any] = dict.fromkeys({"adapter", *options.foreign_to(BUILT_IN)} - set(HINTS))
-    return _components(_built_in(), replace(options, **meant_for_others))
+    return _components(_built_in(options), replace(options, **meant_for_others))
 
 
 def load_trainable(model: str, options: Options) -> Trainable:
-    card = _named(model, options) or next(_at_hand(options), None) or _built_in()
+    card = _named(model, options) or next(_at_hand(options), None) or _built_in(options)
     _check(card, options)
     return import_module(card.trainer).load(options, _perception(card, options))
 
@@ -70,25 +71,31 @@ def _named(model: str, options: Options) -> Card | None:
 
 def _at_hand(options: Options) -> Iterator[Card]:
     """Those that beat the built-in model, and have their device and their files. Only a Space downloads unasked."""
-    for card in (card for card in BACKBONES.values() if card is not BUILT_IN):
+    on_cuda = chosen_device(options.device).type == "cuda"
+    for card in (card for card in BACKBONES.values() if card is not BUILT_IN and (on_cuda or not card.needs_gpu)):
         try:
-            if card.needs_gpu and chosen_device(options.device).type != "cuda":
-                raise TryOnError("It needs a CUDA GPU, and none is in use.")
-            if not (os.getenv("SPACE_ID") or _loader(card).on_disk(options)):
-                raise TryOnError("Its weights are not on this machine.")
+            if os.getenv("SPACE_ID") or _loader(card).on_disk(options):
+                yield card
         except TryOnError as error:
-            _pass_over(card, str(error))
-        else:
-            yield card
+            log.warning("The %s model is not at hand. %s", card.name, error)
 
 
-def _pass_over(card: Card, reason: str) -> None:
-    log.warning("The %s model is not at hand. %s\n%s", card.name, reason, card.how_to_get)
-
-
-def _built_in() -> Card:
-    log.warning("Using the built-in %s model.", BUILT_IN.name)
+def _built_in(options: Options) -> Card:
+    log.warning("Using the built-in %s model. %s", BUILT_IN.name, _advice(options))
     return BUILT_IN
+
+
+def _advice(options: Options) -> str:
+    """The one thing that would give this machine a larger model."""
+    if chosen_device(options.device).type != "cuda":
+        has_card = shutil.which("nvidia-smi") and not torch.cuda.is_available()
+        return f"Each other model needs a CUDA GPU, and none is in use{f': {how_to_get_cuda()}' if has_card else ''}."
+    card = next(card for card in BACKBONES.values() if card.offer)
+    try:
+        _loader(card).check_card(options)
+    except TryOnError as error:
+        return str(error)
+    return card.offer
 
 
 def _components(card: Card, options: Options) -> Components:

@@ -28,6 +28,7 @@ FIRST_PREVIEW = "first preview"
 class Inputs:
     person: Path
     garments: list[Path]
+    bottom: Path
     catalogue: Path
     triplets: Path
     out: Path
@@ -58,6 +59,12 @@ class Python:
         for garment in given.garments:
             self.model(person, garment)
 
+    def bottom(self, given: Inputs) -> Stages:
+        return self.model(given.person, given.bottom).timings
+
+    def outfit(self, given: Inputs) -> Stages:
+        return self.model(given.person, [given.garments[0], given.bottom]).timings
+
     def triplets(self, given: Inputs) -> None:
         redressing.build(self.model, catalogues.outfits_in([given.catalogue]), given.out, Settings())
 
@@ -72,6 +79,9 @@ class Command:
 
     def garments(self, given: Inputs) -> None:
         _run("run", given.person, *given.garments, "-o", given.out)
+
+    def outfit(self, given: Inputs) -> None:
+        _run("run", given.person, given.garments[0], given.bottom, "--outfit", "-o", given.out)
 
     def triplets(self, given: Inputs) -> None:
         _run("data", "triplets", given.catalogue, "-o", given.out)
@@ -100,6 +110,10 @@ class App:
     def garments(self, given: Inputs) -> None:
         for garment in given.garments:
             self._send(given.person, garment, "/tryon").result()
+
+    def outfit(self, given: Inputs) -> None:
+        garments = [handle_file(given.garments[0]), handle_file(given.bottom)]
+        self.client.predict(handle_file(given.person), garments, api_name="/tryon")
 
     def _send(self, person: Path, garment: Path, endpoint: str) -> Any:
         return self.client.submit(handle_file(person), handle_file(garment), api_name=endpoint)

@@ -27,12 +27,14 @@ from tryon.settings import Settings
 
 SIZES = {"small": (384, 512), "medium": (768, 1024), "12mp": (3000, 4000), "48mp": (6000, 8000)}
 GARMENTS = [EXAMPLES / "garments" / f"{name}.jpg" for name in ("paisley-shirt", "denim-jacket", "white-t-shirt")]
+BOTTOM = EXAMPLES / "garments" / "blue-jeans.jpg"
 OUTFITS = 6  # in the catalogue, of which two are evaluated
 # For each feature, the interfaces' methods that do it, and how they are called in the table.
 FEATURES = {
     "try-on": {"try_on": "Try-on", "previews": "Try-on with previews", "thirty_steps": "30 steps, no OANO"},
     "compare": {"compare": "Comparison"},
     "garments": {"garments": f"{len(GARMENTS)} garments"},
+    "outfit": {"bottom": "A bottom", "outfit": "A top and a bottom"},
     "triplets": {"triplets": f"{OUTFITS} triplets"},
     "evaluation": {"evaluation": "Evaluating 2 triplets"},
 }
@@ -89,9 +91,8 @@ class Files:
         own = Path(mkdtemp(dir=self.folder))
         garments = [self._save(garment, own / f"garment-{n}.jpg") for n, garment in enumerate(self.garments)]
         (out := own / "out").mkdir()
-        return Inputs(
-            self._save(self.person, own / "person.jpg"), garments, self.folder / "shop", self.folder / "set", out
-        )
+        person, bottom = self._save(self.person, own / "person.jpg"), self._save(open_photo(BOTTOM), own / "bottom.jpg")
+        return Inputs(person, garments, bottom, self.folder / "shop", self.folder / "set", out)
 
     def _save(self, picture: Image.Image, path: Path) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -135,6 +136,8 @@ def _ratios(timings: Timings, repeats: int) -> Iterator[tuple[str, float]]:
         "Try-on / a float32 DINOv2-small pass at 448x336": lambda: of("python").seconds / _dino_seconds(repeats),
         "Sampling: 30 steps / 6 with OANO": lambda: sampling(of("python", "thirty_steps")) / sampling(of("python")),
         "OANO / one step": lambda: 6 * of("python").stages["oano"] / of("python").stages["sampling"],
+        "A top and a bottom / the top": lambda: of("python", "outfit").seconds / of("python").seconds,
+        "A top and a bottom / the bottom": lambda: of("python", "outfit").seconds / of("python", "bottom").seconds,
         "App / Python": lambda: of("app").seconds / of("python").seconds,
         "App / Python, at 12 MP": lambda: of("app", size="12mp").seconds / of("python", size="12mp").seconds,
         "12 MP / 768x1024": lambda: of("python", size="12mp").seconds / of("python").seconds,

@@ -1,6 +1,7 @@
 """`tryon eval`."""
 
 import json
+import sys
 from argparse import Namespace, _SubParsersAction
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from tryon.pipeline import TryOn
 
 PARTS = ("swaps", "street", "cut", "prompts", "categories", "people")
-CLOSED_FORM, HALVED = "closed-form", "halved"
+METRICS = ("ssim", "lpips", "fid", "kid", "close-ups")
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -27,9 +28,12 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("-o", "--out", type=Path, required=True, help="a folder for scores, tables and contact sheets")
     parser.add_argument("--limit", type=positive, help="use only the first photos of each set")
     group = parser.add_argument_group("the paper's tables")
-    group.add_argument("--steps", type=int, nargs="+", help="three or more also give a plot; default: 6 12 30, or 6 30")
-    group.add_argument("--metrics", nargs="+", default=[], choices=("ssim", "lpips", "fid", "kid"), help="add these")
-    group.add_argument("--starts", nargs="+", default=[], help=f"add other OANO files, {CLOSED_FORM} or {HALVED}")
+    group.add_argument(
+        "--steps", type=int, nargs="+", help="1 to 30; three or more give a plot; default: 6 12 30, or 6 30"
+    )
+    group.add_argument("--seeds", type=positive, default=1, help="how many, for each case")
+    group.add_argument("--metrics", nargs="+", default=[], choices=METRICS, help="add these")
+    group.add_argument("--starts", nargs="+", default=[], metavar="START", help=f"add these: {options.START_NAMES}")
     group = parser.add_argument_group("for a folder of photos")
     group.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS, help="default: all")
     group.add_argument("--paired", action="store_true", help="add the paper's tables, from the swaps")
@@ -41,7 +45,8 @@ def evaluate(args: Namespace) -> None:
         Settings(steps=steps)
     from tryon.datasets import triplets
     from tryon.datasets.sources import Sources
-    from tryon.evaluation import outputs
+    from tryon.evaluation import outputs, report
+    from tryon.evaluation.ablations import Ablations
 
     is_set = triplets.is_set(args.data)
     steps = {MIN_STEPS, *(args.steps or ([12, MAX_STEPS] if is_set else [MAX_STEPS]))}
@@ -50,13 +55,16 @@ def evaluate(args: Namespace) -> None:
     sources = Sources(args.data, "val")
     cases: list[Any] = (triplets.read(args.data, "test") if is_set else sources.pairs())[: args.limit]
     outputs.check(args.out)
+    starts = options.load_starts(args.starts)
     model = options.load_model(args, shared=True)
-    wanted = is_set or (args.paired and "swaps" in args.parts)
-    ablations = _ablations(model, args, steps) if wanted else None
+    wanted = is_set or ((args.paired or starts or args.seeds > 1) and "swaps" in args.parts)
+    ablations = Ablations(model, steps, starts, args.metrics, args.seeds) if wanted else None
     with outputs.staged(args.out) as folder:
         scores = _score(model, ablations, cases, None if is_set else sources, args, folder)
     for name, score in scores.items():
         print(f"{name}: {score:.4g}")
+    if scores.get("pairs", scores.get("cases", report.FEWEST)) < report.FEWEST:
+        print(report.TOO_FEW, file=sys.stderr)
 
 
 def _score(
@@ -88,17 +96,10 @@ def _score(
         return {}
     if ablations:
         table = report.write(scored, ablations, folder)
-        scores |= {f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in table.items()}
+        scores |= {"cases": len(scored)} | {
+            f"paired distance, {name}": row[report.DISTANCE]["mean"] for name, row in table.items()
+        }
         if len({variant.steps for variant in ablations.variants}) > 2:
             report.plot(table, ablations.variants, folder / "steps.png")
     (folder / "scores.json").write_text(json.dumps(scores, indent=2) + "\n")
     return scores
-
-
-def _ablations(model: "TryOn", args: Namespace, steps: set[int]) -> "Ablations":
-    from tryon.evaluation.ablations import Ablations
-    from tryon.oano import OANO, Halving
-
-    built_in = {CLOSED_FORM: None, HALVED: Halving()}
-    starts = {name: built_in[name] if name in built_in else OANO.load(name, model.card.name) for name in args.starts}
-    return Ablations(model, steps, starts, args.metrics)

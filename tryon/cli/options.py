@@ -3,6 +3,7 @@
 import gc
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ActionsContainer
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from importlib import import_module
 from pathlib import Path
@@ -10,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 from tryon.backbones import BACKBONES, MODELS
 from tryon.backbones.card import QUANTIZATIONS, Options
-from tryon.settings import MAX_STEPS, MIN_STEPS
+from tryon.settings import FEWEST_STEPS, MAX_STEPS, STARTS
 
 if TYPE_CHECKING:
     from tryon.pipeline import TryOn
+    from tryon.starts import AnyStart
 
 PHOTOS = "the folder that holds viton-hd, street and home-garments"
 TRIPLETS = "a folder from `tryon data triplets`"
+START_NAMES = f"{', '.join(STARTS)}, a .safetensors file, or FILE.py:FUNCTION"
 
 
 def positive(text: str) -> int:
@@ -31,7 +34,7 @@ def taken_by(option: str) -> str:
 
 def add_sampling_options(parser: ArgumentParser) -> None:
     guided = ", ".join(f"{card.guidance:g} for {name}" for name, card in BACKBONES.items() if card.guidance is not None)
-    parser.add_argument("--steps", type=int, help=f"{MIN_STEPS} to {MAX_STEPS}")
+    parser.add_argument("--steps", type=int, help=f"{FEWEST_STEPS} to {MAX_STEPS}")
     parser.add_argument("--oano", action=BooleanOptionalAction, help="optimise the starting noise")
     parser.add_argument("--guidance", type=float, help=f"default: {guided}")
 
@@ -50,7 +53,7 @@ def add_model_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--safety-filter",
         action=BooleanOptionalAction,
-        help=f"default: on only for {filtered}, whose licence otherwise requires that you review each result",
+        help=f"default: on only for {filtered}. Without it, flux's licence requires that you review each result",
     )
     add_memory_option(parser)
     parser.add_argument(
@@ -70,6 +73,14 @@ def load_model(args: Namespace, shared: bool = False) -> "TryOn[Any]":
     from tryon.pipeline import TryOn
 
     return TryOn.load(args.model, device=_own_device() if shared else None, **_given(args))
+
+
+def load_starts(names: Sequence[str]) -> dict[str, "AnyStart"]:
+    """By the names given. It runs the files of code among them."""
+    import_pipeline()
+    from tryon.starts import load_start
+
+    return {name: load_start(name) for name in names}
 
 
 def training_options(args: Namespace) -> Options:

@@ -3,12 +3,20 @@
 import sys
 from argparse import Namespace, _SubParsersAction
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tryon.cli.options import add_model_options, add_sampling_options, import_pipeline, load_model
+from tryon.cli.options import (
+    START_NAMES,
+    add_model_options,
+    add_sampling_options,
+    import_pipeline,
+    load_model,
+    load_starts,
+)
 from tryon.errors import TryOnError
-from tryon.settings import CHOICES, KEEP_MINUTES, Settings, random_seed
+from tryon.settings import CHOICES, KEEP_MINUTES, MAX_LENGTH, MIN_LENGTH, Settings, random_seed
 
 
 def add_commands(commands: "_SubParsersAction[Any]") -> None:
@@ -19,6 +27,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("--open", action="store_true", help="also open the page in a browser")
     parser.add_argument("--examples", type=Path, metavar="DIR", help="your own garments, or people/ and garments/")
     parser.add_argument("--keep", type=float, default=KEEP_MINUTES, metavar="MINUTES", help="for which photos are kept")
+    parser.add_argument("--starts", nargs="+", default=[], metavar="START", help="your own, which Compare then offers")
     add_model_options(parser)
 
     parser = commands.add_parser("run", help="dress one person in one or more garments")
@@ -29,8 +38,14 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
         "-o", "--out", type=Path, required=True, help="a folder; for one garment, also a .png, .jpg or .webp file"
     )
     parser.add_argument("--format", choices=("png", "jpg", "webp"), help="of the results in a folder; default: png")
-    parser.add_argument("--category", default="auto", choices=CHOICES)
-    parser.add_argument("--prompt", default="", help='how to wear it, such as "tucked in"')
+    parser.add_argument("--outfit", action="store_true", help="wear all the garments at once, in one picture")
+    each = "; with --outfit, give it once for all garments or once for each"
+    parser.add_argument("--category", action="append", choices=CHOICES, help=f"default: auto{each}")
+    parser.add_argument("--prompt", action="append", help=f'how to wear it, such as "tucked in"{each}')
+    lengths = f"{MIN_LENGTH} to {MAX_LENGTH} times the garment's own"
+    parser.add_argument("--length", action="append", type=float, help=lengths + each)
+    parser.add_argument("--start", help=f"{START_NAMES}; inversion takes a real photo, as inversion:PHOTO")
+    parser.add_argument("--save-start", action="store_true", help="also write each result's start, as .safetensors")
     parser.add_argument("--seed", type=int, help="default: a random one")
     add_sampling_options(parser)
     add_model_options(parser)
@@ -47,7 +62,11 @@ def serve(args: Namespace) -> None:
     from tryon import ui
 
     options = {name: getattr(args, name) for name in ("host", "port", "examples", "keep")}
-    ui.serve(load_model(args), open_browser=args.open, **options)
+    starts = {_public_name(name): start for name, start in load_starts(args.starts).items()}
+    if len(starts) < len(set(args.starts)):
+        raise TryOnError("Two of the starts have one name: rename a file or a function.")
+    (model := load_model(args)).starts |= starts
+    ui.serve(model, open_browser=args.open, **options)
 
 
 def run(args: Namespace) -> int:
@@ -56,26 +75,41 @@ def run(args: Namespace) -> int:
     from tryon.io.photos import open_photo
 
     seed = random_seed() if args.seed is None else args.seed
-    settings = Settings(args.category, args.prompt, args.steps, args.oano, seed, args.guidance)
-    targets = batch.planned(args.person, args.garments, args.out, args.format)
+    given = {name: values for name in ("category", "prompt", "length") if (values := getattr(args, name))}
+    worn = {name: values if args.outfit and len(values) > 1 else values[-1] for name, values in given.items()}
+    settings = Settings(steps=args.steps, oano=args.oano, seed=seed, guidance=args.guidance, start=args.start, **worn)
+    targets = batch.planned(args.person, args.garments, args.out, args.format, args.outfit)
+    settings.wearings(len(targets[0].garments))
     person = open_photo(args.person, "person")
 
     def opens(target: batch.Target) -> list[batch.Target]:
-        open_photo(target.garment, "garment")
+        for garment in target.garments:
+            open_photo(garment, "garment")
         return [target]
 
     def dress(target: batch.Target) -> Iterator[batch.Target]:
-        result = model.run(seen, target.garment, settings)
+        result = model.run(seen, target.garments, settings)
         batch.check_replaceable([target.out])  # again: a batch can take hours
         result.save(target.out)
-        oano = result.start or ("on" if result.oano else "off")
-        print(f"{target.out}: {result.category}, {result.steps} steps, OANO {oano}, seed {seed}")
+        if args.save_start:
+            batch.check_starts_replaceable([target])
+            save_start(result, target.start_file)
+        print(f"{target.out}: {result.category}, {result.steps} steps, {result.start_in_words}, seed {seed}")
         for note in result.notes:
             print(note, file=sys.stderr)
         yield target
 
     if not (usable := batch.passing(targets, opens, named=False)):
         return 1
+    settings = replace(settings, start=load_starts([args.start] if args.start else []).get(args.start))
+    from tryon.starts import save_start
+
+    batch.check_starts_replaceable(targets if args.save_start else [])
     model = load_model(args)
     seen = model.look(person)
     return int(batch.passing(usable, dress, named=len(targets) > 1) != targets)
+
+
+def _public_name(start: str) -> str:
+    """Visitors see no folders of this machine."""
+    return Path(start).name

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
+from tryon.instruction import seen_as
 from tryon.perception import Perception
 from tryon.perception.heads import WORN, Joint, Label
 
@@ -24,13 +25,14 @@ class Seen:
     neck: float  # the row of the neck joint
     patches: Tensor  # (384, h, w)
     cls_token: Tensor  # (384,)
+    pelvis: float  # a row, as the neck is
 
     @classmethod
     def of(cls, photo: Array, perception: Perception) -> "Seen":
         subject = perception.look(photo, Box(0, 0, *size_of(photo)))
-        neck = subject.joints[Joint.NECK, 1] / len(photo) * SIZE[1]
+        neck, pelvis = subject.joints[[Joint.NECK, Joint.PELVIS], 1] / len(photo) * SIZE[1]
         labels = resize(subject.probs, SIZE).argmax(-1)
-        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.cls_token.cpu())
+        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.cls_token.cpu(), pelvis)
 
     @property
     def top(self) -> Array:
@@ -54,6 +56,12 @@ class Seen:
         rows, columns = np.nonzero(self.top)
         middle = range(*np.quantile(columns, [0.25, 0.75]).astype(int)) if len(rows) else []
         return float(np.mean([rows[columns == x].max(initial=0) for x in middle] or [0]))
+
+    @property
+    def is_tucked(self) -> bool:
+        """The top ends at a waistband that shows, above the pelvis."""
+        below = self.labels[round(self.hem) : round(self.hem) + 12]
+        return self.hem < self.neck + 0.95 * (self.pelvis - self.neck) and bool((below == Label.LOWER).mean() > 0.08)
 
     @property
     def skin_tone(self) -> str:
@@ -99,7 +107,8 @@ def realism(real: Tensor, made: Tensor) -> float:
 
 def paired_distance(real: Seen, made: Seen, category: str = "upper") -> float:
     """Mean cosine distance of patch tokens, over the real photo's garment and skin, or else all of it."""
-    worn = np.isin(real.labels, [*WORN[category], Label.SKIN])
+    groups = [label for each in category.split("+") for label in WORN.get(seen_as(each), [Label.ACCESSORY])]
+    worn = np.isin(real.labels, [*groups, Label.SKIN])
     region = resize(worn.astype(np.float32), size_of(real.patches[0].numpy())) > 0.5
     region |= not region.any()
     return float((1 - F.cosine_similarity(real.patches, made.patches, 0))[torch.from_numpy(region)].mean())

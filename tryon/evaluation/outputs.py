@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 from tryon.io.fingerprints import fingerprint
 from tryon.io.storage import check_own, delete, write_text
 
-NAMES = re.compile(r"scores\.json|tables\.(json|md)|steps\.png|(cases|swaps|prompts|street-\w+)-\d{2,}\.png")
+NAMES = re.compile(r"scores\.json|cases\.csv|tables\.(json|md)|steps\.png|(cases|swaps|prompts|street-\w+)-\d{2,}\.png")
 LEDGER = ".tryon-eval"  # a line for each file that was written: its fingerprint and its name
 
 

@@ -1,4 +1,4 @@
-"""The paper's tables as JSON and Markdown, and a plot of quality against steps."""
+"""The paper's tables as JSON, Markdown and CSV, and a plot of quality against steps."""
 
 import json
 from collections.abc import Iterator
@@ -9,31 +9,39 @@ import numpy as np
 import torch
 
 from tryon.errors import TryOnError
-from tryon.evaluation import measures
-from tryon.evaluation.ablations import DINO_KID, DISTANCE, Ablations, Scored, Variant
+from tryon.evaluation import close_ups, measures
+from tryon.evaluation.ablations import DINO_KID, DISTANCE, TOLD_APART, Ablations, Scored, Variant, constant_scales
 from tryon.evaluation.standard import StandardMetrics
 from tryon.imaging import Array
 from tryon.instruction import CATEGORIES
-from tryon.io.sheets import markdown_table, save_sheets
+from tryon.io.sheets import csv_table, markdown_table, save_sheets
 
 RESAMPLES = 2000
+FEWEST = 10  # cases, for an interval or a metric of whole sets
+TOO_FEW = f"With under {FEWEST} cases, an interval, a KID or an FID would mislead, so there is none."
 SHEETS = 48  # cases
 ScoreTable = dict[str, dict[str, dict[str, Any]]]  # by variant, then by metric
 
 
 def write(cases: list[Scored], ablations: Ablations, folder: Path) -> ScoreTable:
     """Returns the table of all cases."""
-    if len(cases) < 2:
-        raise TryOnError("Evaluation needs at least two cases that the model accepts.")
+    if not cases:
+        raise TryOnError("Evaluation needs a case that the model accepts.")
     groups = {"all": cases} | {name: [case for case in cases if case.category == name] for name in CATEGORIES}
-    tables = {name: score_table(group, ablations.standard) for name, group in groups.items() if len(group) > 1}
+    tables = {name: score_table(group, ablations.standard) for name, group in groups.items() if group}
     model, variants = ablations.model, ablations.variants
-    about = {"model": model.card.name, "weights": model.backbone.weights}
+    best = min(constant_scales(), key=lambda name: tables["all"][name][DISTANCE]["mean"])
+    about = {"model": model.card.name, "weights": model.backbone.weights, "seeds": ablations.seeds}
+    about |= {"best constant scale": constant_scales()[best]}
     counts = {name: len(groups[name]) for name in tables}
     each = [{"name": case.name, "category": case.category, "scores": case.scores} for case in cases]
-    record = about | {"counts": counts, "tables": tables, "cases": each}
+    notes = [TOO_FEW] * (min(counts.values()) < FEWEST)
+    record = about | {"notes": notes, "counts": counts, "tables": tables, "cases": each}
+    (folder / "cases.csv").write_text(_rows(cases), "utf-8", newline="")
     (folder / "tables.json").write_text(json.dumps(record, indent=1) + "\n")
-    (folder / "tables.md").write_text("\n\n".join(_markdown(about, tables, counts, variants)) + "\n", "utf-8")
+    (folder / "tables.md").write_text(
+        "\n\n".join([*_markdown(about, tables, counts, variants), *notes]) + "\n", "utf-8"
+    )
     save_sheets([case.pictures for case in cases[:SHEETS]], folder / "cases", across=2)
     return tables["all"]
 
@@ -43,23 +51,20 @@ def score_table(cases: list[Scored], standard: StandardMetrics) -> ScoreTable:
 
     Every variant is resampled alike, so the intervals of the changes are paired.
     """
-    names, result = list(cases[0].scores), {}
-    picks = np.random.default_rng(0).multinomial(len(cases), np.full(len(cases), 1 / len(cases)), RESAMPLES) / len(
-        cases
+    scores, count, result = [case.scores for case in cases], len(cases), {}
+    picks, names = (
+        np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), RESAMPLES) / count,
+        [*scores[0]],
     )
     for name in names:
         row: dict[str, dict[str, Any]] = {}
-        for metric in cases[0].scores[name]:
-            own, first = (np.array([case.scores[variant][metric] for case in cases]) for variant in (name, names[0]))
-            row[metric] = {"mean": own.mean(), "interval": _interval(picks @ own)}
-            row[metric] |= {"change": own.mean() / first.mean() - 1}
-            row[metric] |= {"change interval": _interval((picks @ own) / (picks @ first) - 1)}
-        sets = {
-            net: (torch.stack([c.real[net] for c in cases]), torch.stack([c.features[name][net] for c in cases]))
-            for net in cases[0].real
-        }
-        whole = {DINO_KID: measures.realism(*sets["dino"])}
-        whole |= standard.between_sets(*sets["inception"]) if "inception" in sets else {}
+        for metric in scores[0][name]:
+            own, first = (np.array([case[variant][metric] for case in scores]) for variant in (name, names[0]))
+            row[metric] = {"mean": own.mean(), "change": own.mean() / first.mean() - 1}
+            if count >= FEWEST:
+                row[metric] |= {"interval": _interval(picks @ own)}
+                row[metric] |= {"change interval": _interval((picks @ own) / (picks @ first) - 1)}
+        whole = _of_whole_sets(cases, name, standard) if count >= FEWEST else {}
         result[name] = row | {metric: {"mean": value} for metric, value in whole.items()}
     return result
 
@@ -69,15 +74,37 @@ def plot(scores: ScoreTable, variants: list[Variant], path: Path) -> None:
 
     figure = Figure(figsize=(5.5, 3.6), dpi=150, layout="constrained")
     axes = figure.subplots()
-    for oano in (False, True):
-        line = [variant for variant in variants if variant.plotted and variant.oano == oano]
+    for start in ("noise", "oano"):
+        line = sorted((v for v in variants if v.plotted and v.start == start), key=lambda variant: variant.steps)
         steps, cells = [variant.steps for variant in line], [scores[variant.name][DISTANCE] for variant in line]
         label = line[0].name.partition(", ")[2] or "plain noise"
         axes.plot(steps, [cell["mean"] for cell in cells], "o-", label=label)
-        axes.fill_between(steps, *np.transpose([cell["interval"] for cell in cells]), alpha=0.12)
+        if "interval" in cells[0]:
+            axes.fill_between(steps, *np.transpose([cell["interval"] for cell in cells]), alpha=0.12)
     axes.set(xlabel="Steps", ylabel=f"{DISTANCE} (lower is better)", xticks=steps)
     axes.legend()
     figure.savefig(path)
+
+
+def _of_whole_sets(cases: list[Scored], variant: str, standard: StandardMetrics) -> dict[str, float]:
+    sets = {
+        net: (torch.stack([c.real[net] for c in cases]), torch.stack([c.features[variant][net] for c in cases]))
+        for net in cases[0].real
+    }
+    whole = {DINO_KID: measures.realism(*sets["dino"])}
+    whole |= {TOLD_APART: close_ups.told_apart(*sets["close-ups"])} if "close-ups" in sets else {}
+    return whole | (standard.between_sets(*sets["inception"]) if "inception" in sets else {})
+
+
+def _rows(cases: list[Scored]) -> str:
+    metrics = list(next(iter(cases[0].scores.values())))
+    rows = [
+        [case.name, case.category, seed, variant, *scores.values()]
+        for case in cases
+        for seed, variants in case.by_seed.items()
+        for variant, scores in variants.items()
+    ]
+    return csv_table(["case", "category", "seed", "variant", *metrics], rows)
 
 
 def _interval(values: Array) -> list[float]:
@@ -85,15 +112,17 @@ def _interval(values: Array) -> list[float]:
 
 
 def _markdown(
-    about: dict[str, str], tables: dict[str, ScoreTable], counts: dict[str, int], variants: list[Variant]
+    about: dict[str, Any], tables: dict[str, ScoreTable], counts: dict[str, int], variants: list[Variant]
 ) -> Iterator[str]:
     overall = tables["all"]
     metrics = list(overall[variants[0].name])
     yield f"# `{about['model']}`, weights {about['weights']}"
     yield "Lower is better, except for SSIM. Brackets are paired 95% intervals of the change from the first row."
+    yield f"Each case is the mean of {about['seeds']} seed(s)."
+    yield f"On these cases, the best constant scale of the noise is {about['best constant scale']}."
     yield "## By category"
     rows = [
-        [f"{group} ({counts[group]})", v.name, *(_cell(scores[v.name][m]) for m in metrics)]
+        [f"{group} ({counts[group]})", v.name, *(_cell(scores[v.name].get(m)) for m in metrics)]
         for group, scores in tables.items()
         for v in variants
         if group != "all" and v.plotted
@@ -103,8 +132,8 @@ def _markdown(
     yield markdown_table(["Variant", *metrics], [[v, *(_cell(row[m]) for m in metrics)] for v, row in overall.items()])
 
 
-def _cell(score: dict[str, Any]) -> str:
-    if not score.get("change"):
-        return f"{score['mean']:.4f}"
-    low, high = score["change interval"]
-    return f"{score['mean']:.4f}, {score['change']:+.1%} [{low:+.1%}, {high:+.1%}]"
+def _cell(score: dict[str, Any] | None) -> str:
+    if not score or not score.get("change"):
+        return f"{score['mean']:.4f}" if score else ""
+    interval = " [{:+.1%}, {:+.1%}]".format(*score["change interval"]) if "change interval" in score else ""
+    return f"{score['mean']:.4f}, {score['change']:+.1%}{interval}"

@@ -12,6 +12,7 @@ from tryon.errors import TryOnError
 from tryon.evaluation import close_ups, measures
 from tryon.evaluation.ablations import Ablations, Scored
 from tryon.evaluation.measures import Seen
+from tryon.evaluation.report import FEWEST
 from tryon.imaging import Array, thumbnail
 from tryon.io.photos import read_pixels
 from tryon.io.sheets import save_sheets
@@ -24,7 +25,7 @@ Swap = tuple[Seen, Seen, Seen]  # before, after, and the garment's real wearer
 def evaluate(
     model: TryOn, pairs: list[tuple[Path, Path]], folder: Path, ablations: Ablations | None = None
 ) -> tuple[dict[str, float], list[Scored]]:
-    """Write contact sheets to `folder`. For the `ablations`, each swapped person gets their own garment back."""
+    """Write contact sheets to `folder`. For the `ablations`, each person gets their top back, as they wore it."""
 
     @lru_cache(2)
     def real(i: int) -> Seen:
@@ -40,9 +41,8 @@ def evaluate(
         ]
         if ablations:
             dressed = model.generate(prepared, steps=MAX_STEPS, oano=False, seed=i).image
-            scored = ablations.score(
-                person.stem, model.prepare(dressed, own, "upper"), prepared.request.person.pixels, i
-            )
+            back = model.prepare(dressed, own, "upper", "tucked in" if real(i).is_tucked else "")
+            scored = ablations.score(person.stem, back, prepared.request.person.pixels, i)
         return (real(i), after, real(j)), thumbnail(prepared.request.garment, 320), scored, torch.stack(crops)
 
     done = processes.each(range(len(pairs)), swap, "swaps", lambda i: pairs[i][0].name)
@@ -51,8 +51,9 @@ def evaluate(
     if processes.is_main():
         save_sheets([[case[0].pixels, garment, case[1].pixels] for case, garment, *_ in done], folder / "swaps")
     scores = {"pairs": len(cases), "refused": len(pairs) - len(cases)} | _scores(cases)
-    scores["realism"] = measures.realism(*(torch.stack([case[n].cls_token for case in cases]) for n in (0, 1)))
-    scores["close-ups told apart"] = close_ups.told_apart(*torch.stack([crops for *_, crops in done], 1))
+    if len(cases) >= FEWEST:
+        scores["realism"] = measures.realism(*(torch.stack([case[n].cls_token for case in cases]) for n in (0, 1)))
+        scores["close-ups told apart"] = close_ups.told_apart(*torch.stack([crops for *_, crops in done], 1))
     for tone in ("light", "medium", "dark"):
         if len(group := [case for case in cases if case[0].skin_tone == tone]) > 2:
             scores |= {

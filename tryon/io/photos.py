@@ -94,6 +94,18 @@ def files_under(folder: Path) -> list[Path]:
     return sorted(path for path in files if not any(part.startswith(".") for part in path.relative_to(folder).parts))
 
 
+def is_picture(path: Path) -> bool:
+    """By its name, so that a damaged one is reported; or else by its contents."""
+    register_heif_opener()
+    if Image.registered_extensions().get(path.suffix.lower()) in FORMATS:
+        return True
+    try:
+        with checked(path):
+            return True
+    except TryOnError:
+        return False
+
+
 def provenance(settings: Mapping[str, object]) -> dict[str, str]:
     """Entries for Image.info that say that a picture is AI-generated, and with which settings."""
     return {"Comment": "AI-generated virtual try-on", "tryon": json.dumps(settings)}

@@ -1,5 +1,7 @@
 """Contact sheets and tables."""
 
+import csv
+import io
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +12,7 @@ from PIL import Image, ImageOps
 from tryon.imaging import Array, Size
 
 MARKUP = re.compile(r"[\\|<>*`]|(?<=\])\(")
+FORMULA = re.compile(r"\s*[=+@-]|[\t\r]")
 
 
 def contact_sheet(rows: Sequence[Sequence[Array | Image.Image | None]], cell: Size = (192, 256)) -> Image.Image:
@@ -34,3 +37,12 @@ def markdown_table(heads: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     lines = [[MARKUP.sub(r"\\\g<0>", " ".join(cell.split())) for cell in row] for row in (heads, *rows)]
     lines.insert(1, ["---"] * len(heads))
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def csv_table(heads: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """Text stays text: a name that a spreadsheet would take for a formula gets an apostrophe first."""
+    csv.writer(text := io.StringIO()).writerows(
+        [f"'{cell}" if isinstance(cell, str) and FORMULA.match(cell) else cell for cell in row]
+        for row in (heads, *rows)
+    )
+    return text.getvalue()

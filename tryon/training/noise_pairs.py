@@ -18,13 +18,13 @@ from tryon.io import checkpoints
 from tryon.io.fingerprints import differences, same_weights
 from tryon.io.storage import delete
 from tryon.pipeline import Prepared, TryOn
-from tryon.sampler import invert, sample, seeded_noise
+from tryon.sampler import sample, seeded_noise
 from tryon.settings import MAX_SEED, MIN_STEPS
+from tryon.starts import inverted
 from tryon.training import cases
 from tryon.training.cases import Cases
 
 KIND = "noise pair"
-UNDONE = 3  # of the sampler's six steps
 
 
 def build(
@@ -47,7 +47,7 @@ def build(
                         model.backbone.noise_shape(prepared.encoded), (int(name[:8], 16) + n) & MAX_SEED
                     )
                     noise = noise.to(model.device)
-                    pair = {"noise": noise, "better": better_noise(model, prepared, noise, case["target"])}
+                    pair = {"noise": noise, "better": inverted(model.backbone, prepared.encoded, noise, case["target"])}
                     before, after = (_distance(model, prepared, start, real) for start in pair.values())
                     about = {"triplet": triplet.name, "distances": [before, after], "kept": after < before}
                     checkpoints.save(path, KIND, case | pair, **_made_by(model), **about)
@@ -72,16 +72,6 @@ def read(folder: Path, trainable: Trainable, only_kept: bool) -> Cases:
     if not files:
         raise TryOnError(f"The quality filter kept none of the noise pairs in {folder}.")
     return Cases(files, KIND, model.card.name)
-
-
-def better_noise(model: TryOn, prepared: Prepared, noise: Tensor, target: Tensor) -> Tensor:
-    """Go part of the way from `noise` straight to the `target`, then run the sampler backward from there.
-
-    Inverting the target itself would give a noise that owes nothing to the first, and so no pair to learn from.
-    """
-    sigmas = model.backbone.start(prepared.encoded, noise, MIN_STEPS, None)[1][: UNDONE + 1]
-    midway = target[: len(noise)].to(noise).lerp(noise, float(sigmas[-1]))
-    return invert(partial(model.backbone.velocity, prepared.encoded), midway, sigmas)
 
 
 def _distance(model: TryOn, prepared: Prepared, noise: Tensor, real: Seen) -> float:

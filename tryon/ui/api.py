@@ -4,24 +4,32 @@ import html
 import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import gradio as gr
-from gradio.data_classes import APIInfo
+from gradio.data_classes import APIInfo, GradioRootModel, ImageData
 from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.io.photos import checked, open_photo
-from tryon.settings import CHOICES, MIN_STEPS, Settings, random_seed
+from tryon.settings import CHOICES, MIN_STEPS, Settings, listed, random_seed
 from tryon.ui.api_files import ApiFiles
-from tryon.ui.worker import Event, Failed, Job, Made, Worker
+from tryon.ui.jobs import Event, Failed, Job, Made
+from tryon.ui.tasks import MAX_WAITING
+from tryon.ui.worker import Worker
 
 Record = dict[str, object]
 Upload = dict[str, Any] | None
 ROLES = ("person", "garment")
 FILE = {"_type": "gradio.FileData"}  # Gradio checks where a path leads only if it has this mark
+
+
+class Garments(GradioRootModel):
+    root: ImageData | list[ImageData]
 
 
 class App(gr.Blocks):
@@ -46,7 +54,7 @@ class Api:
     def tryon(
         self,
         person: Upload,
-        garment: Upload,
+        garment: Upload | list[Upload],
         category: str = "auto",
         prompt: str = "",
         steps: int | None = None,
@@ -54,12 +62,16 @@ class Api:
         seed: int | None = None,
         guidance: float | None = None,
         model: str | None = None,
+        start: str | None = None,
+        length: float = 1.0,
         request: gr.Request | None = None,
     ) -> Iterator[tuple[str, Record | None]]:
-        """Dress the person in the garment. Returns a PNG and its settings, after previews that have none."""
+        """Dress the person in one garment or a list. Returns a PNG and its settings, after previews without any."""
         with _plain_errors():
-            sides = [Settings(category, prompt or "", _whole(steps), oano, _whole(seed), guidance)]
-            for made in self._run(model, [person, garment], sides, request, previews=True):
+            sides = [
+                Settings(category, prompt or "", _whole(steps), oano, _whole(seed), guidance, start or None, length)
+            ]
+            for made in self._run(model, person, garment, None, sides, request, previews=True):
                 if isinstance(made, Made):
                     yield self._stored(made, "try-on.png", request)
                 elif isinstance(made, Image.Image):
@@ -68,7 +80,7 @@ class Api:
     def compare(
         self,
         person: Upload,
-        garment: Upload,
+        garment: Upload | list[Upload],
         category: str = "auto",
         prompt: str = "",
         left_steps: int = MIN_STEPS,
@@ -78,14 +90,21 @@ class Api:
         seed: int | None = None,
         guidance: float | None = None,
         model: str | None = None,
+        left_start: str | None = None,
+        right_start: str | None = None,
+        length: float = 1.0,
+        real: Upload = None,
         request: gr.Request | None = None,
     ) -> tuple[str, Record, str, Record]:
         """Two try-ons from the same noise. Returns the left PNG, its settings, the right PNG and its settings."""
         seed = random_seed() if seed is None else _whole(seed)
-        both = (_whole(left_steps), left_oano), (_whole(right_steps), right_oano)
+        both = (left_steps, left_oano, left_start or None), (right_steps, right_oano, right_start or None)
         with _plain_errors():
-            sides = [Settings(category, prompt or "", *side, seed, guidance) for side in both]
-            events = self._run(model, [person, garment], sides, request, previews=False)
+            sides = [
+                Settings(category, prompt or "", _whole(steps), None if start else oano, seed, guidance, start, length)
+                for steps, oano, start in both
+            ]
+            events = self._run(model, person, garment, real, sides, request, previews=False)
             left, right = (made for made in events if isinstance(made, Made))
         return *self._stored(left, "left.png", request), *self._stored(right, "right.png", request)
 
@@ -101,7 +120,7 @@ class Api:
 
         def claim(request: gr.Request, *values: Any) -> list[Any]:
             """A validator runs as the call joins the queue, so its photos are the client's however the call ends."""
-            for upload in values[: len(ROLES)]:
+            for upload in (each for value in values for each in listed(value)):
                 if isinstance(upload, dict) and isinstance(upload.get("path"), str):
                     self.files.claim(_client(request), Path(upload["path"]))
             return [gr.validate(True, "") for _ in values]
@@ -110,29 +129,41 @@ class Api:
             self.files.leave(_client(request))
 
         options: dict[str, Any] = {"concurrency_id": "api", "preprocess": False, "validator": claim}
+        # With two models, a call waits in its own model's line, and not behind the other's calls.
+        options["concurrency_limit"] = 1 if len(self.worker.models) == 1 else 2 * MAX_WAITING
         with gr.Column(visible=False):
             first: list[Any] = [gr.Image(label=role.title()) for role in ROLES]
+            first[1].data_model = Garments
             first += [gr.Radio(list(CHOICES), value="auto", label="Category"), gr.Textbox("", label="Prompt")]
             last: list[Any] = [gr.Number(None, label="Seed", precision=0), gr.Number(None, label="Guidance")]
             last.append(gr.Radio(list(self.worker.models), label="Model"))
-            gr.Button().click(self.tryon, [*first, *side(), *last], result(), **options)
-            controls = [*first, *side(MIN_STEPS, False), *side(MIN_STEPS, True), *last]
+            starts: list[Any] = [
+                gr.Textbox(None, label=f"{name}start".capitalize()) for name in ("", "left ", "right ")
+            ]
+            length, real = gr.Number(1.0, label="Length"), gr.Image(label="Real photo")
+            gr.Button().click(self.tryon, [*first, *side(), *last, starts[0], length], result(), **options)
+            controls = [*first, *side(MIN_STEPS, False), *side(MIN_STEPS, True), *last, *starts[1:], length, real]
             gr.Button().click(self.compare, controls, [*result("left "), *result("right ")], **options)
         app.unload(leave)
 
     def _run(
         self,
         model: str | None,
-        uploads: list[Upload],
+        person: Upload,
+        garment: Upload | list[Upload],
+        real: Upload,
         sides: list[Settings],
         request: gr.Request | None,
         previews: bool,
     ) -> Iterator[Event]:
         """Files are checked first, so that a bad request reserves no GPU time."""
         name = self.worker.model(model or self.worker.default).card.name
-        person, garment = (self._photo(*photo, name, request) for photo in zip(uploads, ROLES, strict=True))
+        photo = partial(self._photo, model=name, request=request)
+        sides[0].wearings(len(outfit := listed(garment)))
+        job = Job(name, photo(person, "person"), [[photo(each, "garment") for each in outfit]], sides, previews)
         events: SimpleQueue[Event | None] = SimpleQueue()
-        task = self.worker.task(Job(name, person, [garment], sides, previews), events.put, lambda: events.put(None))
+        job = replace(job, real=photo(real, "real")) if real else job
+        task = self.worker.task(job, events.put, lambda: events.put(None))
         self.worker.tasks.add(task)
         try:
             while (event := events.get()) is not None:
@@ -157,7 +188,8 @@ class Api:
         return path
 
     def _stored(self, made: Made, name: str, request: gr.Request | None) -> tuple[str, Record]:
-        return self.files.put(_client(request), made.result.image, name, "result"), made.result.settings
+        score = {} if made.distance is None else {"distance": made.distance}
+        return self.files.put(_client(request), made.result.image, name, "result"), made.result.settings | score
 
 
 def _client(request: gr.Request | None) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 
 import gradio as gr
 
+from tryon.instruction import Wearing
 from tryon.ui import runs
 from tryon.ui.api import Api, App
 from tryon.ui.controls import Controls, Updates, drawn, notice
-from tryon.ui.records import COMPARE, NOISE, TRY_ON, Choices, Inputs, Photo
+from tryon.ui.records import COMPARE, NOISE, TRY_ON, Choices, Inputs
 from tryon.ui.research import Comparing, Noise
 from tryon.ui.shopping import Shopping
 from tryon.ui.snippets import add_snippets
@@ -22,12 +23,12 @@ from tryon.ui.visits import RUN, Visit, VisitEnded, Visits
 from tryon.ui.worker import Worker
 
 STATIC = Path(__file__).with_name("static")
-SCRIPTS = ("visit.js", "photos.js", "drawing.js")
+SCRIPTS = ("visit.js", "photos.js", "catalogue.js", "outfits.js", "zoom.js", "drawing.js")
 HEADING = "# Virtual try-on\nAdd a photo of a person and a photo of a garment. There is no mask to draw."
 FOOTER = """Results are AI-generated, and do not show size or fit. Photos and results are deleted from the server
 {minutes:g} minutes after you last use this page, or {grace:g} minutes after it closes or goes offline.
 The code is Apache-2.0. """
-STATUS = """<p class="notice" role="alert" data-notice="connection start" hidden></p>
+STATUS = """<p class="notice" role="alert" data-notice="connection click" hidden></p>
 <div class="status" hidden><span role="status"></span><button data-do="stop">Stop</button></div>"""
 CONNECT = "tryon.connect({show: () => trigger('show'), fresh: () => trigger('fresh')})"
 # Values reach the listeners as they are, so that every message about them is the page's own.
@@ -35,10 +36,10 @@ PRIVATE: dict[str, Any] = {"preprocess": False, "show_progress": "hidden", "api_
 Ask = Callable[[Visit], dict[str, Inputs]]
 
 
-def build_app(worker: Worker, visits: Visits, api: Api, examples: dict[str, list[Photo]]) -> gr.Blocks:
+def build_app(worker: Worker, visits: Visits, api: Api) -> gr.Blocks:
     with App(title="Virtual try-on", analytics_enabled=False) as app:
         page = Page(worker, visits)
-        page.add(examples)
+        page.add()
         page.wire()
         api.add(app)
     return app.queue(max_size=MAX_WAITING, api_open=False)
@@ -59,13 +60,13 @@ class Page:
             Noise(self.controls),
         )
 
-    def add(self, examples: dict[str, list[Photo]]) -> None:
+    def add(self) -> None:
         gr.Markdown(HEADING)
         with gr.Row():
             with gr.Column(scale=5, min_width=280):
-                self.controls.add_photos(examples)
+                self.controls.add_photos()
                 self.controls.add_model()
-                self.go = gr.Button("Try it on", variant="primary", size="lg")
+                self.go = gr.Button("Try it on", variant="primary", size="lg", elem_id="go")
                 self.controls.add_settings()
             with gr.Column(scale=6, min_width=280, elem_id="results"):
                 self.status = gr.HTML(
@@ -101,7 +102,7 @@ class Page:
         self._starts([self.noise.go.click], NOISE)
 
         gr.on([control.change for control in named.values()], None, js="() => tryon.changed()")
-        self.status.fresh(None, None, [named["category"], named["prompt"]], js="() => ['auto', '']")
+        self.status.fresh(None, None, [named[name] for name in Wearing._fields], js="() => ['auto', '', 1]")
         blank = Visit(self.visits.folder, 0, self.worker.tasks)
         blank.choices = {name: control.value for name, control in named.items()}
         self.parts = list(self._view(blank))

@@ -6,12 +6,12 @@ import pandas as pd
 import torch
 from PIL import Image, ImageDraw
 
-from tryon.imaging import Array, mix, resize, size_of, thumbnail
+from tryon.imaging import Array, blur, mix, resize, size_of, thumbnail
 from tryon.io.sheets import contact_sheet
 from tryon.oano import as_matrix
 
 FULL_SCALE = 64  # levels
-STRIP_HEIGHT, HEADING = 280, 58
+STRIP_HEIGHT, GRID_HEIGHT, HEADING = 280, 600, 58
 VIEW_SIDE = 1400
 
 
@@ -24,6 +24,26 @@ def difference(left: Array, right: Array) -> Image.Image:
     gap = (cv2.absdiff(left, right).max(-1) / FULL_SCALE).clip(max=1) ** 0.5
     heat = cv2.applyColorMap((255 * gap).astype(np.uint8), cv2.COLORMAP_INFERNO)[..., ::-1]
     return Image.fromarray(mix(0.3 * left.mean(-1, keepdims=True), heat, (4 * gap).clip(max=1)).astype(np.uint8))
+
+
+def most_different(left: Array, right: Array) -> tuple[float, float]:
+    """The x and the y, as shares of the picture's sides."""
+    gap = blur(cv2.absdiff(left, right).max(-1), 0.015 * max(size_of(left)))
+    y, x = np.unravel_index(gap.argmax(), gap.shape) if gap.any() else np.divide(gap.shape, 2)
+    return float(x / gap.shape[1]), float(y / len(gap))
+
+
+def labelled_grid(rows: list[list[tuple[Image.Image, str]]]) -> Image.Image:
+    """Each picture under its own two lines of text."""
+    first = rows[0][0][0]
+    width = round(GRID_HEIGHT * min(1.5, max(0.55, first.width / first.height)))
+    sheet = Image.new("RGB", (len(rows[0]) * width, len(rows) * (GRID_HEIGHT + HEADING)), "white")
+    for y, row in enumerate(rows):
+        top, small = y * (GRID_HEIGHT + HEADING), [for_screen(picture) for picture, _ in row]
+        sheet.paste(contact_sheet([small], (width, GRID_HEIGHT)), (0, top + HEADING))
+        for x, (_, text) in enumerate(row):
+            ImageDraw.Draw(sheet).text((x * width + 4, top + 4), text, "black", font_size=20)
+    return sheet
 
 
 def noises(plain: Array, optimised: Array) -> list[Image.Image]:

@@ -3,20 +3,23 @@
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 from urllib.parse import quote
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi import Path as InPath
 from starlette.requests import ClientDisconnect
 
+from tryon.errors import TryOnError
 from tryon.settings import MAX_BYTES
 from tryon.ui import uploads
-from tryon.ui.records import TRY_ON, Photo
+from tryon.ui.catalogue import Catalogue, Role
+from tryon.ui.controls import name_of
+from tryon.ui.records import COMPARE, TRY_ON, Comparison, Photo
 from tryon.ui.storage import GRACE
 from tryon.ui.visits import RUN, SEVERAL, Visit, Visits
 
-Slot = Annotated[str, InPath(pattern=rf"^(person|garment|{SEVERAL}\d{{1,16}})$")]
+Slot = Annotated[str, InPath(pattern=rf"^(person|garment|real|{SEVERAL}\d{{1,16}})$")]
 State = dict[str, Any]
 DELETED = "Your photos and results have been deleted from the server."
 RESTARTED = "The server has restarted, which deleted your photos and results. Add the photos again."
@@ -26,7 +29,7 @@ EXPIRED = (
 )
 
 
-def visit_routes(visits: Visits, examples: dict[str, list[Photo]], after_deleting: Callable[[], None]) -> APIRouter:
+def visit_routes(visits: Visits, examples: dict[Role, Catalogue], after_deleting: Callable[[], None]) -> APIRouter:
     router, storage = APIRouter(prefix="/visits"), visits.storage
 
     @router.post("")
@@ -68,8 +71,12 @@ def visit_routes(visits: Visits, examples: dict[str, list[Photo]], after_deletin
         return _state(visits.get(key))
 
     @router.post("/{key}/example/{role}")
-    def example(key: str, role: Literal["person", "garment"], number: int, index: Annotated[int, Query(ge=0)]) -> State:
-        (visit := visits.get(key)).choose(role, number, next(iter(examples[role][index:]), None))
+    def example(key: str, role: Role, number: int, name: str) -> State:
+        visit = visits.get(key)
+        try:
+            visit.choose(role, number, examples[role].photo(name))
+        except TryOnError as error:
+            visit.choose(role, number, problem=str(error))
         return _state(visit)
 
     @router.post("/{key}/remove/{slot}")
@@ -87,10 +94,19 @@ def visit_routes(visits: Visits, examples: dict[str, list[Photo]], after_deletin
 
     @router.post("/{key}/keep")
     def keep(key: str, number: int) -> State:
-        with (visit := visits.get(key)).changing():
-            for outfit in (outfit for outfit in visit.outfits if outfit is visit.shown.get(TRY_ON)):
-                visit.choose("person", number, outfit.picture)
-                visit.choose("garment", number)
+        (visit := visits.get(key)).keep(number)
+        return _state(visit)
+
+    @router.post("/{key}/take-off")
+    def take_off(key: str, worn: str) -> State:
+        (visit := visits.get(key)).take_off(worn)
+        visit.tidy()
+        return _state(visit)
+
+    @router.post("/{key}/swap")
+    def swap(key: str, worn: str, number: int) -> State:
+        (visit := visits.get(key)).swap(worn, number)
+        visit.tidy()
         return _state(visit)
 
     return router
@@ -106,7 +122,7 @@ def _state(visit: Visit) -> State:
         outfits = [
             {
                 "id": outfit.folder.name,
-                "name": outfit.inputs.garment and outfit.inputs.garment.name,
+                "garments": [_named(worn.photo) for worn in outfit.inputs.outfit],
                 "url": _url(outfit.picture.view),
                 "shown": outfit is visit.shown.get(TRY_ON),
             }
@@ -116,12 +132,25 @@ def _state(visit: Visit) -> State:
             "version": visit.version,
             "holds": visit.holds_photos() or "photos" in visit.notices,
             "status": visit.run and (f"Waiting for the model, with {ahead} ahead…" if ahead else visit.run.status),
-            "photos": {slot: {"name": photo.name, "url": _url(photo.view)} for slot, photo in visit.photos.items()},
+            "photos": {slot: _named(photo) for slot, photo in visit.photos.items()},
             "notices": visit.problems(),
             "refused": visit.refused and {"place": visit.refused, "run": visit.runs},
             "outfits": outfits,
+            "worn": [_named(worn.photo) | {"id": worn.id, "kind": name_of(worn.kind)} for worn in visit.worn],
+            "zoom": _zoom(visit),
             "most_bytes": MAX_BYTES,
         }
+
+
+def _zoom(visit: Visit) -> State | None:
+    if not isinstance(shown := visit.shown.get(COMPARE), Comparison):
+        return None
+    pair = shown.raw if visit.choices.get("raw") else shown.pasted
+    return {"urls": list(map(_url, pair.pictures)), "focus": pair.focus}
+
+
+def _named(photo: Photo) -> State:
+    return {"name": photo.name, "url": _url(photo.view)}
 
 
 def _url(path: Path) -> str:

@@ -2,18 +2,20 @@
 
 import secrets
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.settings import MAX_GARMENTS
 from tryon.ui import recording
+from tryon.ui.jobs import Event, Failed, Job, Made
 from tryon.ui.models import default_choices
-from tryon.ui.records import COMPARE, NOISE, TRY_ON, Inputs, Outfit, Photo, Record
+from tryon.ui.pictures import for_screen
+from tryon.ui.records import COMPARE, NOISE, TRY_ON, Inputs, Outfit, Record
 from tryon.ui.storage import MAX_RESULTS, save_picture
 from tryon.ui.visits import SEVERAL, Run, Visit, VisitEnded
-from tryon.ui.worker import Event, Failed, Job, Made, Worker
+from tryon.ui.worker import Worker
 
 # The pipeline's words for an argument, and the page's for its control.
 WORDING = {
@@ -21,6 +23,7 @@ WORDING = {
     "steps": ("The number of steps", "“Steps”"),
     "seed": ("The seed must be", "“Seed” must be empty, or"),
     "prompt": ("The prompt", "“Prompt”"),
+    "length": ("The length", "“Longer or shorter”"),
     "guidance": ("The guidance", "“Guidance”"),
 }
 
@@ -56,12 +59,15 @@ class Progress:
         inputs = list(self.asked.values())
         if not inputs:
             raise TryOnError(f"Add from 1 to {MAX_GARMENTS} garment photos here first.", "several")
-        person, garments = _given(inputs[0].person, "person"), [_given(each.garment, "garment") for each in inputs]
-        self.model, paths = self.worker.model(inputs[0].model), [garment.path for garment in garments]
-        kind = {"timed": self.tab == COMPARE, "inside": self.tab == NOISE}
-        job = Job(inputs[0].model, person.path, paths, inputs[0].settings(), **kind)
-        task = self.worker.task(job, self.receive, self.finish)
-        self.run, self.previews = Run(self.tab, task, [person, *garments]), self.visit.folder / secrets.token_hex(16)
+        if not (person := inputs[0].person) or not all(each.outfit for each in inputs):
+            role = "garment" if person else "person"
+            raise TryOnError(f"The {role} photo is missing: add one here, or pick an example.", role)
+        self.model, real = self.worker.model(inputs[0].model), inputs[0].real
+        outfits = [[worn.photo.path for worn in each.outfit] for each in inputs]
+        job = Job(inputs[0].model, person.path, outfits, inputs[0].settings(), real=real.path if real else None)
+        job = replace(job, timed=self.tab == COMPARE, inside=self.tab == NOISE)
+        task, photos = self.worker.task(job, self.receive, self.finish), [p for each in inputs for p in each.photos]
+        self.run, self.previews = Run(self.tab, task, photos), self.visit.folder / secrets.token_hex(16)
         self.worker.tasks.add(task)
         self.visit.run, self.visit.previews = self.run, [*self.visit.previews[-1:], self.previews]
 
@@ -84,13 +90,14 @@ class Progress:
         """Beside the cause, in the page's words."""
         visit, about = self.visit, failed.about or ""
         message = failed.message.replace(*WORDING.get(about, ("", "")))
-        place = self.tab if not about or (about == "steps" and self.tab != TRY_ON) else about
-        if failed.garment is not None:
-            slot, inputs = list(self.asked.items())[failed.garment]
-            if slot.startswith(SEVERAL) and inputs.garment:
-                self.not_made.append(inputs.garment.name)
+        is_elsewhere = (about == "steps" and self.tab != TRY_ON) or (about in ("start", "real") and self.tab != COMPARE)
+        place = self.tab if not about or is_elsewhere else about
+        if failed.outfit is not None:
+            slot, inputs = list(self.asked.items())[failed.outfit]
+            if slot.startswith(SEVERAL):
+                self.not_made.append(name := inputs.outfit[-1].photo.name)
                 visit.notices[self.tab] = f"Not made: {', '.join(self.not_made)}. The list below gives each reason."
-                visit.notices[slot] = f"{inputs.garment.name}: {message}"
+                visit.notices[slot] = f"{name}: {message}"
                 place = place if about == "person" else slot
         visit.notices.setdefault(place, message)
         visit.refused = place
@@ -113,13 +120,16 @@ class Progress:
                 self.run.status = self._status(picture)
 
     def _collect(self, event: Event) -> None:
+        if isinstance(event, Made) and len(recording.made_in(self.events)) >= 2:  # it shows only in a grid
+            small = for_screen(event.result.image)
+            event = replace(event, result=replace(event.result, image=small, raw=small))
         self.events.append(event)
         if isinstance(event, Image.Image):
             self.run.status = self._status(event)
         if not isinstance(event, Made) or self.run.task.stopped:
             return
-        inputs = list(self.asked.values())[event.garment]
-        if len(recording.made_in(self.events)) == len(inputs.sides):
+        inputs = list(self.asked.values())[event.outfit]
+        if len(recording.made_in(self.events)) == len(inputs.sides) * inputs.seeds:
             with self.visit.draft() as folder, self.visit.writing():
                 self._show(recording.RECORDERS[self.tab](inputs, self.events, folder, self.model.backbone.placement))
             self.events, self.done = [], self.done + 1
@@ -134,13 +144,7 @@ class Progress:
                 visit.outfits = [*visit.outfits, record][-MAX_RESULTS:]
 
     def _status(self, preview: Image.Image) -> str:
-        sides, side = next(iter(self.asked.values())).sides, len(recording.made_in(self.events))
-        count = len(self.asked) * len(sides)
-        which = f"Picture {self.done + side + 1} of {count}, step" if count > 1 else "Step"
-        return f"{which} {preview.info['step']} of {sides[side][0]}…"
-
-
-def _given(photo: Photo | None, role: str) -> Photo:
-    if photo is None:
-        raise TryOnError(f"The {role} photo is missing: add one here, or pick an example.", role)
-    return photo
+        inputs, made = next(iter(self.asked.values())), len(recording.made_in(self.events))
+        count = len(self.asked) * len(inputs.sides) * inputs.seeds
+        which = f"Picture {self.done + made + 1} of {count}, step" if count > 1 else "Step"
+        return f"{which} {preview.info['step']} of {inputs.sides[made % len(inputs.sides)][0]}…"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import gradio as gr
 from starlette.middleware import Middleware
@@ -16,11 +16,12 @@ from tryon.pipeline import TryOn
 from tryon.settings import KEEP_MINUTES, MAX_BYTES
 from tryon.ui.api import Api
 from tryon.ui.api_files import ApiFiles, UploadLimit
-from tryon.ui.examples import examples_in
+from tryon.ui.catalogue import Catalogue, Role, catalogue_routes
 from tryon.ui.main_thread import MainThread
 from tryon.ui.page import build_app, head
 from tryon.ui.routes import gone, visit_routes
 from tryon.ui.storage import private_storage, remove
+from tryon.ui.tasks import MAX_WAITING
 from tryon.ui.visits import VisitEnded, Visits
 from tryon.ui.worker import Worker
 
@@ -46,9 +47,10 @@ def running(
     models = [model, model.companion()] if model.card.needs_gpu else [model]
     with ExitStack() as stack:
         storage = stack.enter_context(private_storage(60 * keep, clock))
-        worker, offered = Worker(models, main or MainThread(), gpu), examples_in(examples, storage)
+        worker = Worker(models, main or MainThread(), gpu)
+        offered: dict[Role, Catalogue] = {role: Catalogue(role, examples, storage) for role in get_args(Role)}
         visits = Visits(storage, worker.tasks)
-        app = build_app(worker, visits, Api(worker, ApiFiles(storage)), offered)
+        app = build_app(worker, visits, Api(worker, ApiFiles(storage)))
         storage.sweeps.append(worker.forget_deleted)
 
         def delete_all() -> None:
@@ -66,6 +68,7 @@ def running(
             inbrowser=open_browser,
             prevent_thread_lock=True,
             share=False,
+            max_threads=3 * MAX_WAITING,  # each call of the API holds one while it waits
             theme=gr.themes.Default(primary_hue="indigo"),
             head=head(),
             max_file_size=MAX_BYTES,
@@ -74,7 +77,8 @@ def running(
             ssr_mode=False,
             footer_links=[],
             app_kwargs={
-                "routes": visit_routes(visits, offered, worker.forget_deleted).routes,
+                "routes": visit_routes(visits, offered, worker.forget_deleted).routes
+                + catalogue_routes(offered).routes,
                 "exception_handlers": {VisitEnded: gone},
                 "middleware": [Middleware(UploadLimit, storage)],
             },

@@ -11,7 +11,8 @@ from tryon.ui.records import TRY_ON, Inputs, Outfit
 from tryon.ui.visits import Visit
 
 HEIGHT = 520
-OUTFITS = '<section class="outfits" hidden><h3>This visit</h3><div></div></section>'
+OUTFITS = '<section class="outfits" hidden><h3>This visit</h3><ul></ul></section>'
+SIDE_BY_SIDE = '<section class="side-by-side" aria-label="Two results side by side" hidden></section>'
 SEVERAL = f"""<div class="photo-box several" data-slot="several">
 <button class="photo-area" data-do="browse">Up to {MAX_GARMENTS} garment photos<br>Drop, paste or click</button>
 <input type="file" multiple hidden><ul></ul></div>"""
@@ -38,6 +39,7 @@ class Shopping:
                 self.slider = gr.ImageSlider(label="Before and after", max_height=HEIGHT, elem_id="slider", **view)
         self.caption = add_caption()
         drawn(OUTFITS, elem_id="visit", elem_classes="optional")
+        drawn(SIDE_BY_SIDE, elem_classes="optional")
         with gr.Accordion("Several garments at once", open=False):
             drawn(SEVERAL, elem_id="several")
             notice("several")

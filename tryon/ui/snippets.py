@@ -6,8 +6,8 @@ import shlex
 import gradio as gr
 
 ABOUT = """These run as they are, in a folder that holds `person.jpg` and `garment.jpg`. `/tryon` also takes
-`category`, `prompt`, `steps`, `oano`, `seed`, `guidance` and `model`. `/compare` takes `left_steps`, `left_oano`,
-`right_steps` and `right_oano` in place of `steps` and `oano`."""
+`category`, `prompt`, `steps`, `oano`, `seed`, `guidance`, `model`, `start` and `length`, and a list of garments as one
+outfit. `/compare` takes `steps`, `oano` and `start` for each side, as in `left_steps`, and a `real` photo."""
 PYTHON = """from gradio_client import Client, handle_file
 
 client = Client({address})

@@ -36,7 +36,7 @@ async def receive(
         try:
             folder = await run_in_threadpool(stack.enter_context, visit.draft())
             path = await _written(request.stream(), size, folder / file_name(name), visit)
-            photo = await run_in_threadpool(_with_view, path, name, "person" if slot == "person" else "garment", visit)
+            photo = await run_in_threadpool(_with_view, path, name, "garment" if SEVERAL in slot else slot, visit)
             visit.choose(slot, number, photo)
         except TryOnError as error:
             visit.choose(slot, number, problem=f"{error} Choose another file.")

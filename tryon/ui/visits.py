@@ -7,12 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from threading import RLock
 
-from tryon.ui.records import TRY_ON, Choices, Outfit, Photo, Record
+from tryon.ui.records import TRY_ON, Choices, Outfit, Photo, Record, Worn
 from tryon.ui.storage import GRACE, VISITS, Storage, remove
 from tryon.ui.tasks import Task, Tasks
 
-SEVERAL = "several-"  # with a number, the slot of one of several garments. The others are "person" and "garment"
+SEVERAL = "several-"  # with a number, one of several garments' slot. The others are "person", "garment" and "real"
 RUN = "run"  # the slot for which starts and stops compete
+MENDED = {"person": [], "garment": ["category"], "real": ["start"]}  # the notices that a slot's new photo ends
+CONTROLS = {"start": ["left_start", "right_start", "more_starts"]}  # of a notice that is about several
 RELOAD = 10  # seconds for which a run outlasts its page, which may only be reloading
 
 
@@ -37,6 +39,7 @@ class Visit:
         self.used = self.heard = now
         self.left: float | None = None  # when its page said that it was closing
         self.photos: dict[str, Photo] = {}  # by slot
+        self.worn: list[Worn] = []  # the outfit so far, to which the garment in its slot is added
         self.bad_files: dict[str, str] = {}  # by slot, why it has no photo
         self.latest: dict[str, int] = {}  # by slot, the number of the visitor's last choice for it
         self.notices: dict[str, str] = {}  # by slot, control or tab
@@ -92,7 +95,7 @@ class Visit:
                 return
             records = [*self.outfits, *self.shown.values()]
             photos = [*self.photos.values(), *(self.run.photos if self.run else [])]
-            photos += [photo for r in records for photo in (r.inputs.person, r.inputs.garment) if photo]
+            photos += [worn.photo for worn in self.worn] + [photo for r in records for photo in r.inputs.photos]
             kept = self.drafts | {record.folder for record in records} | {photo.view.parent for photo in photos}
             for folder in set(self.folder.glob("*")) - kept - set(self.previews):
                 remove(folder)
@@ -109,11 +112,37 @@ class Visit:
                 return
             for mended in (self.photos, self.bad_files, self.notices):
                 mended.pop(slot, None)
-            for place in ("photos", "delete", *{"person": [], "garment": ["category"]}.get(slot, ["several", TRY_ON])):
+            for place in ("photos", "delete", *MENDED.get(slot, ["several", TRY_ON])):
                 self.notices.pop(place, None)
             self.photos |= {slot: photo} if photo else {}
             self.bad_files |= {slot: problem} if problem else {}
             self.tidy()
+
+    def keep(self, number: int) -> None:
+        """The shown result's garments become the outfit so far, on its own person photo."""
+        with self.changing():
+            if isinstance(shown := self.shown.get(TRY_ON), Outfit):
+                self.worn = list(shown.inputs.outfit)
+                self.choose("person", number, shown.inputs.person)
+                self.choose("garment", number)
+
+    def take_off(self, garment: str) -> Worn | None:
+        """By its id."""
+        with self.changing():
+            found = next((worn for worn in self.worn if worn.id == garment), None)
+            self.worn = [worn for worn in self.worn if worn is not found]
+            self.notices.pop("category", None)
+            return found
+
+    def swap(self, garment: str, number: int) -> None:
+        """It goes back into the garment's slot, and one that was tried there joins the outfit. A new one stays."""
+        with self.changing():
+            held, shown = self.photos.get("garment"), self.shown.get(TRY_ON)
+            tried = [worn for worn in (shown.inputs.outfit if shown else ()) if worn.photo == held]
+            if (found := self.take_off(garment)) and (tried or not held):
+                self.worn += [worn for worn in tried if worn not in self.worn and worn != found]
+                self.imposed |= {"category": found.category, "prompt": found.prompt, "length": found.length}
+                self.choose("garment", number, found.photo)
 
     def adopt(self, choices: Choices) -> None:
         with self.lock:
@@ -122,11 +151,15 @@ class Visit:
 
     def problems(self) -> dict[str, str]:
         """By place. A control's is mended for as long as it differs from what the last run was asked."""
-        unmended = {name: text for name, text in self.notices.items() if self.choices.get(name) == self.asked.get(name)}
+
+        def is_as_asked(place: str) -> bool:
+            return all(self.choices.get(name) == self.asked.get(name) for name in CONTROLS.get(place, [place]))
+
+        unmended = {place: text for place, text in self.notices.items() if is_as_asked(place)}
         return unmended | self.bad_files
 
     def holds_photos(self) -> bool:
-        return bool(self.photos or self.shown)
+        return bool(self.photos or self.shown or self.worn)
 
     def several(self) -> dict[str, Photo]:
         return {slot: self.photos[slot] for slot in sorted(self.photos) if slot.startswith(SEVERAL)}

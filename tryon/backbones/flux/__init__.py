@@ -1,16 +1,23 @@
 """Frozen FLUX.1-Fill with a two-branch LoRA."""
 
+from collections.abc import Sequence
+
 from tryon.backbones.card import Card
-from tryon.instruction import CATEGORIES
+from tryon.instruction import ACCESSORIES, CLOTHES, Wearing, build_instruction, with_length
+
+
+def instruct(outfit: Sequence[Wearing]) -> list[str]:
+    return [build_instruction(wearing.category, with_length(wearing)) for wearing in outfit]
+
 
 CARD = Card(
     name="flux",
-    description="flux redraws the clothes photorealistically, and takes seconds on a GPU.",
+    description="flux redraws one garment or accessory at a time, in twenty steps on a GPU.",
     licence="`flux` is FLUX.1-Fill-dev, under the FLUX.1 [dev] Non-Commercial License, by default with OmniTry's "
     "LoRA (Apache-2.0).",
     untrained_start="A closed-form start from lite's draft: untrained, and unmeasured on FLUX's real weights. "
     "The lite model has the trained OANO.",
-    categories=CATEGORIES,
+    categories=(*CLOTHES, *ACCESSORIES),
     prompts={},
     steps=20,
     guidance=30.0,
@@ -20,5 +27,6 @@ CARD = Card(
     loader="tryon.backbones.flux.loading",
     trainer="tryon.backbones.flux.trainable",
     needs_gpu=True,
-    how_to_get="For photoreal results on a CUDA GPU (a 34 GB download): tryon serve --model flux",
+    instruct=instruct,
+    step_seconds=0.9,
 )

@@ -10,13 +10,12 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from tryon.backbones.flux import CARD
-from tryon.backbones.flux.canvas import canvas_size, garment_canvas, person_canvas
 from tryon.backbones.flux.streams import Shared, Streams
 from tryon.backbones.flux.text import Text, TextEncoder
-from tryon.compute.layers import signed
-from tryon.errors import TryOnError
-from tryon.imaging import Array, Box, Size, size_of
-from tryon.oano import DRAFT_SIGMA, closed_form_start
+from tryon.backbones.large.canvas import canvas_size, garment_canvas, person_canvas
+from tryon.backbones.large.pictures import Redrawing, encoded_picture
+from tryon.imaging import Array, size_of
+from tryon.oano import closed_form_start
 from tryon.request import Frame, Person, Request
 from tryon.sampler import schedule
 
@@ -26,7 +25,7 @@ class Encoded:
     latents: Tensor  # (2, 16, H/8, W/8): the person's and the garment's canvas
     text: Text
     guidance: float
-    photo_size: Size
+    redrawing: Redrawing
     garment: Shared | None = None  # what the garment stream gave, if it is held clean and so has run already
 
 
@@ -47,20 +46,20 @@ class Flux:
         self.streams, self.vae, self.text, self.scheduler = streams, vae, text, scheduler
         self.weights, self.clean_garment = weights, clean_garment
 
-    def encode(self, request: Request) -> Encoded:
-        assert request.guidance is not None
+    def encode(self, request: Request, *outer: Request) -> Encoded:
+        assert request.guidance is not None and not outer
         size, person = size_of(request.person.pixels), request.person.state(self._person_latent)
         latents = torch.cat([person, self._latent(garment_canvas(request.garment, canvas_size(size)))])
-        return self.conditioned(latents, request.instruction, request.guidance, size)
+        return self.conditioned(latents, request.instruction, request.guidance, Redrawing.of([request]))
 
-    def conditioned(self, latents: Tensor, instruction: str, guidance: float, photo_size: Size) -> Encoded:
+    def conditioned(self, latents: Tensor, instruction: str, guidance: float, redrawing: Redrawing) -> Encoded:
         text = self.text(instruction)
         garment = self.streams.clean_garment(latents[1], text, guidance) if self.clean_garment else None
-        return Encoded(latents, text, guidance, photo_size, garment)
+        return Encoded(latents, text, guidance, redrawing, garment)
 
-    def latent_of(self, picture: Array, photo_size: Size) -> Tensor:
-        """A picture of the person, on the canvas of a photo of that size."""
-        return self._latent(person_canvas(picture, canvas_size(photo_size)))
+    def latents_of(self, encoded: Encoded, photo: Array) -> Tensor:
+        """The garment's stream stays its own canvas."""
+        return torch.cat([self._latent(person_canvas(photo, canvas_size(encoded.redrawing.size))), encoded.latents[1:]])
 
     def noise_shape(self, encoded: Encoded) -> tuple[int, ...]:
         return 2 - self.clean_garment, *encoded.latents.shape[1:]
@@ -74,29 +73,22 @@ class Flux:
         tokens, config = noise[0, 0].numel() // 4, self.scheduler.config  # of one stream
         lengths = config.base_image_seq_len, config.max_image_seq_len
         shift = math.exp(calculate_shift(tokens, *lengths, config.base_shift, config.max_shift))
-        if draft is None:
-            return noise, schedule(steps, shift)
-        drafted, others = self.latent_of(draft, encoded.photo_size), encoded.latents[1 : len(noise)]
-        return closed_form_start(noise, drafted, others), schedule(steps, shift, DRAFT_SIGMA)
+        if draft is not None:
+            drafted = self.latents_of(encoded, draft)
+            noise = closed_form_start(noise, drafted[:1], drafted[1 : len(noise)])
+        return noise, schedule(steps, shift)
 
     def velocity(self, encoded: Encoded, latents: Tensor, sigma: Tensor) -> Tensor:
         return self.streams(latents, encoded.latents, encoded.text, sigma, encoded.guidance, encoded.garment)
 
     def decode(self, encoded: Encoded, latents: Tensor) -> Frame:
         unscaled = latents[:1] / self.vae.config.scaling_factor + self.vae.config.shift_factor
-        picture = self.vae.decode(unscaled.to(self.vae.dtype)).sample[0].float()
-        if not picture.isfinite().all():
-            raise TryOnError("The VAE's numbers overflowed: load the model in bfloat16 or float32.")
-        pixels = (127.5 * (picture + 1)).round().clamp(0, 255).byte().permute(1, 2, 0).contiguous()
-        return Frame(pixels.cpu().numpy(), Box(0, 0, *encoded.photo_size), redrawn=True)
+        return encoded.redrawing.frame(self.vae, unscaled)
 
     preview = decode
 
     def _person_latent(self, person: Person) -> Tensor:
-        return self.latent_of(person.pixels, size_of(person.pixels))
+        return self._latent(person_canvas(person.pixels, canvas_size(size_of(person.pixels))))
 
     def _latent(self, pixels: Array) -> Tensor:
-        """The posterior's mode, so that it does not depend on the seed."""
-        picture = signed(torch.from_numpy(pixels)[None].to(self.vae.device)).contiguous()
-        latent = self.vae.encode(picture.to(self.vae.dtype)).latent_dist.mode().float()
-        return (latent - self.vae.config.shift_factor) * self.vae.config.scaling_factor
+        return (encoded_picture(self.vae, pixels) - self.vae.config.shift_factor) * self.vae.config.scaling_factor

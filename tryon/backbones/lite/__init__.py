@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tryon.backbones.card import Card
-from tryon.instruction import CATEGORIES
+from tryon.instruction import CLOTHES
 
 LENGTHS = ("mini length", "knee length", "midi length", "ankle length")
 
@@ -12,11 +12,12 @@ CARD = Card(
     description="lite lays the garment photo's own pixels on the person in about a second, and needs no GPU quota.",
     licence="`lite` is a small model after the FDM-MFVT method, with weights under CC BY-NC 4.0.",
     untrained_start="A closed-form start, which is untrained: no OANO is loaded for these weights.",
-    categories=CATEGORIES,
+    categories=CLOTHES,
     prompts={
         "upper": ("tucked in", "untucked", "cropped", "short sleeves", "sleeves rolled up"),
         "lower": LENGTHS,
         "dress": LENGTHS,
+        "outer": ("open", "cropped", "sleeves rolled up"),
     },
     steps=6,
     guidance=None,
@@ -27,5 +28,6 @@ CARD = Card(
     trainer="tryon.training.lite.trainable",
     needs_gpu=False,
     reads_perception=True,
+    whole_outfits=True,
     oano=Path(__file__).parents[2] / "weights" / "oano.safetensors",
 )

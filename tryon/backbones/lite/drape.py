@@ -22,6 +22,7 @@ LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
 # A limb's measured length and its worn one. What is nearly long enough was made to reach the wrist or the ankle.
 SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
 HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a skirt
+FLOOR = ANKLE + 0.2  # past which no garment is lengthened
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
 DROOP = 0.03  # of the shoulders, once they are worn
 NECK = 0.11  # its half-width
@@ -35,7 +36,10 @@ class Garment:
     pattern: Pattern
     limbs: tuple[Limb | None, Limb | None]
     sides: tuple[int, int]  # which of them each of the wearer's limbs gets
-    category: str
+    category: str  # one of the three that perception knows
+    length: float = 1.0  # as a multiple of its own
+    is_outer: bool = False
+    is_open: bool = False
 
     @classmethod
     def of(cls, cutout: Cutout, category: str) -> "Garment":
@@ -68,7 +72,12 @@ class Garment:
     @property
     def hem(self) -> float:
         """Where it is worn, for a garment without legs."""
-        return self.pattern.hem if self.category == "upper" else float(np.interp(self.pattern.hem, *HEM))
+        own = self.pattern.hem if self.category == "upper" else float(np.interp(self.pattern.hem, *HEM))
+        return min(self.lengthened(own), max(own, FLOOR))
+
+    def lengthened(self, end: float) -> float:
+        """Where a place along the trunk comes to lie, at the garment's `length`."""
+        return end + (self.length - 1) * (end - (WAIST if self.category == "lower" else SHOULDER_LINE))
 
 
 def drape(garment: Garment, body: Body, points: Array, hem: float | None = None) -> Array:
@@ -90,7 +99,7 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         free, limb = free.clip(0, 1)[..., None], garment.limbs[source]
         mirrored = on_limb if source == side else on_limb._replace(across=-on_limb.across)
         layers.append(
-            sewn + free**2 * (3 - 2 * free) * (_on_limb(limb, pattern, mirrored, source) - sewn) if limb else sewn
+            sewn + free**2 * (3 - 2 * free) * (_on_limb(limb, garment, mirrored, source) - sewn) if limb else sewn
         )
     coordinates = (np.dstack(layers) / SIDE * 2 - 1).clip(-2.5, 2.5)
     levels = np.dstack([along, *(limb.along for limb in limbs)]).clip(-1, 3)
@@ -137,10 +146,13 @@ def _on_trunk(pattern: Pattern, across: Array, along: Array, room: Array) -> Arr
     return np.stack([x + offset, y + tilt * offset + pattern.torso * (along - along.clip(*LEVELS[[0, -1]]))], -1)
 
 
-def _on_limb(limb: Limb, pattern: Pattern, on_limb: OnLimb, side: int) -> Array:
+def _on_limb(limb: Limb, garment: Garment, on_limb: OnLimb, side: int) -> Array:
     """A loose limb stands out on its outer side, and is pressed against the body on its inner one."""
+    pattern = garment.pattern
     lengths, radii = (TROUSER_LEG, LEG) if pattern.has_legs else (SLEEVE, ARM)
     length = limb.length if pattern.wearer else float(np.interp(limb.length, *lengths))
+    if pattern.has_legs:
+        length = float(np.clip(garment.lengthened(PELVIS + length) - PELVIS, 0.6 * length, max(length, FLOOR - PELVIS)))
     on_garment, on_body = ([-9, min(0.25, 0.5 * limb.length), end, end + 9] for end in (limb.length, length))
     along = np.interp(on_limb.along, on_body, on_garment)
     room = np.interp(np.interp(LIMB_LEVELS, on_garment, on_body), *radii)

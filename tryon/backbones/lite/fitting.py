@@ -44,13 +44,20 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     return dressing
 
 
-def fitted(painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing) -> Dressing:
-    """The painter moves all the pieces together. Then the body is let out, if it does not enclose the hips."""
+def fitted(
+    painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, under: Array
+) -> Dressing:
+    """The painter moves all the pieces together. Then the body is let out, if it does not enclose the hips.
+
+    `under` is the cloth on the hips that it goes over, beside the person's own bottom.
+    """
     labels, (columns, rows) = scene.labels, coarse_size(scene.labels)
     finer = Dressing(*(scaled(field, (2 * rows, 2 * columns)) for field in dressing))
     cloth = scaled(finer.alphas(garment.alphas).amax(1, keepdim=True), (rows, columns))[0, 0].numpy()
-    kept = np.where(grow(undressing.old, RIM) & ~undressing.front, np.uint8(FineLabel.BACKGROUND), labels)
-    figure, bulky = coarse(labels != FineLabel.BACKGROUND), coarse(undressing.old & (labels == FineLabel.OUTER))
+    hidden = grow(undressing.old | undressing.top, RIM) & ~undressing.front
+    kept = np.where(under, np.uint8(FineLabel.BOTTOM), np.where(hidden, np.uint8(FineLabel.BACKGROUND), labels))
+    figure = coarse((labels != FineLabel.BACKGROUND) | under)
+    bulky = coarse(undressing.old & (labels == FineLabel.OUTER))
     given = guides.fitting_guides(cloth, figure, bulky, kept, scene.bones)
     flow = painter.fit(painter.batch_of(padded(given, MULTIPLE // 2)))[..., :rows, :columns].permute(0, 2, 3, 1).cpu()
     dressing = Dressing(*(warp(field, flow) for field in dressing))

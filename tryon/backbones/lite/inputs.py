@@ -18,6 +18,13 @@ def person_inputs(subject: Subject) -> dict[str, Tensor]:
     return {"person_features": stored_features(scaled(subject.features[None], (24, 18))[0]), "person_pixels": pixels}
 
 
+def person_labels(subject: Subject) -> dict[str, Tensor]:
+    """Those, with the labels (128, 96) and the joints in -1..1, from which true maps are made."""
+    labels = resize(subject.probs, (COLUMNS, ROWS)).argmax(-1).astype(np.uint8)
+    joints = np.column_stack([subject.box.locate(subject.joints[:, :2]), subject.joints[:, 2]]).astype(np.float32)
+    return person_inputs(subject) | {"labels": torch.from_numpy(labels), "joints": torch.from_numpy(joints)}
+
+
 def cutout_inputs(cutout: Cutout) -> dict[str, Tensor]:
     """Features (16, 16, 384) and RGBA bytes (128, 128, 4)."""
     rgba = np.dstack([cutout.pixels, (255 * cutout.alpha).round().astype(np.uint8)])

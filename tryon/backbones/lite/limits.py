@@ -2,6 +2,7 @@
 
 from tryon.errors import TryOnError
 from tryon.imaging import Array
+from tryon.instruction import seen_as
 from tryon.perception import Cutout, Subject
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import Joint, Kind
@@ -18,7 +19,16 @@ NEEDED = {
 
 def accepted(request: Request, categories: list[str]) -> Cutout:
     """`categories` are those on which the weights were trained."""
-    subject, cutout = request.person.subject, request.cutout
+    try:
+        return _accepted(request, categories)
+    except TryOnError as error:
+        if request.name and error.about != "person":
+            raise TryOnError(f"Of the outfit, {request.name} cannot be worn. {error}", error.about) from None
+        raise
+
+
+def _accepted(request: Request, categories: list[str]) -> Cutout:
+    subject, cutout, category = request.person.subject, request.cutout, seen_as(request.category)
     if subject is None and cutout and cutout.worn:
         raise TryOnError(
             "No person was found in the person photo, but the garment photo shows one: "
@@ -31,8 +41,8 @@ def accepted(request: Request, categories: list[str]) -> Cutout:
         )
     if request.guessed:
         raise TryOnError(
-            "The garment photo does not seem to show a top, trousers, shorts, a skirt or a dress, and shoes, hats and "
-            "bags are not supported: if it does show one, set the category.",
+            "The garment photo does not seem to show a top, a coat, trousers, shorts, a skirt or a dress, and shoes, "
+            "hats and bags need the klein or flux model: if it does show one, set the category.",
             "category",
         )
     if subject is None:
@@ -47,12 +57,10 @@ def accepted(request: Request, categories: list[str]) -> Cutout:
         raise TryOnError("The person is seen from behind: use a photo in which they face the camera.", "person")
     if cutout is None:
         raise TryOnError("No garment was found in the garment photo: use one that shows the whole garment.", "garment")
-    if request.category not in categories:
+    if category not in categories:
         known = " and ".join(PLURALS[name] for name in categories)
-        raise TryOnError(
-            f"These weights dress only {known}, not {PLURALS[request.category]}: use another garment.", "garment"
-        )
-    _check_pose(subject, request.person.pixels, request.category)
+        raise TryOnError(f"These weights dress only {known}, not {PLURALS[category]}: use another garment.", "garment")
+    _check_pose(subject, request.person.pixels, category)
     return cutout
 
 

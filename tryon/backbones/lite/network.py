@@ -20,6 +20,8 @@ SHIFT = 3.0  # of the sigma schedule
 HEAD_WIDTH = 64
 FINE, MIDDLE, TOKENS = ((ROWS // n, COLUMNS // n) for n in (2, 4, 8))
 GARMENT_TOKENS = (8, 8)
+# What a LoRA adapts: the attention and MLP branches of the IDT block, and of each of the transformer's.
+ADAPTED = r"idt\.(qkv|mlp\.0|project)|.*blocks\.\d+\.(attn\.(to_[qkv]|to_out\.0|add_[kv]_proj)|ff\..*(proj|2)|proj_.*)"
 
 
 class Conditions(NamedTuple):

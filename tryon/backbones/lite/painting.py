@@ -1,25 +1,33 @@
 """From the cloth's place to the painter's layers, at the scene's working size."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.drape import Garment
-from tryon.backbones.lite.fitting import FOREARM, fitted
+from tryon.backbones.lite.fitting import FOREARM
 from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
-from tryon.backbones.lite.layout import Dressing
+from tryon.backbones.lite.layering import Cloth, covered_limbs, sticking_out
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
-from tryon.backbones.lite.scene import TORSO, Scene
+from tryon.backbones.lite.scene import Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
-from tryon.compute.layers import scaled
-from tryon.imaging import Array, Box, distance_to, grow, resize, shrink, size_of, spread
-from tryon.perception.body import OnLimb
+from tryon.imaging import Array, Box, distance_to, grow, shrink, size_of, spread
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
-BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
+SOLID = 0.45  # the alpha from which there is cloth
+
+
+@dataclass(frozen=True)
+class Ply:
+    """One garment of the cloth, as `Layers` are. Both shares go on past the cloth's edge, which the painter moves."""
+
+    coordinates: Array  # (h, w, 6)
+    shares: Array  # (h, w, 3): of each piece in the garment
+    share: Array | None  # (h, w): of the garment, over those under it if there are any
+    light: Array  # (h, w): a log gain, about a median that keeps its colour
 
 
 @dataclass(frozen=True)
@@ -27,58 +35,59 @@ class Layers:
     """All at the working size, over the `window` of the scene in which anything changes."""
 
     window: Box
-    coordinates: Array  # (h, w, 6)
-    shares: Array  # (h, w, 3): of each piece in the cloth
+    plies: list[Ply]  # from the innermost
     logits: Array  # (h, w, len(Layer))
     colours: Array  # (3, h, w, 3): of the layers under the cloth
-    light: Array  # (h, w): a log gain on the cloth, about a median that keeps its colour
     hole: Array  # where the painter painted
     erased: Array  # in 0..1: how far that takes the photo's place
-    front: Array  # what stays in front of the new garment
+    front: Array  # what stays in front of the new garments
 
 
 def paint(
-    painter: Painter, scene: Scene, undressing: Undressing, garment: Garment, dressing: Dressing, colour: Array
+    painter: Painter, scene: Scene, undressing: Undressing, cloths: Sequence[Cloth], colours: Sequence[Array]
 ) -> Layers:
-    """`dressing` is on the scene's coarse cells, and `colour` is the garment's."""
-    labels, has_legs = scene.labels, garment.pattern.has_legs
-    dressing = Dressing(*(scaled(x, labels.shape) for x in fitted(painter, scene, undressing, garment, dressing)))
-    alphas = dressing.alphas(garment.alphas)
-    cloth, limbs = alphas[0].amax(0).numpy() > 0.45, alphas[0, 1:].numpy() > 0.5
-    on_limbs = scene.legs if has_legs else scene.arms
-    cuffs = [_cuff(*both) for both in zip(on_limbs, limbs, strict=True)]
-    bare = guides.bare_limbs(on_limbs, [(cuff, TIP) for cuff in cuffs])
-    covered = (labels == (FineLabel.LEG if has_legs else FineLabel.ARM)) & (resize(bare, size_of(labels)) < 0)
-    covered &= grow(limbs[0] | limbs[1], BESIDE)
-    hole, erased, front = _hole(labels, undressing, cloth, covered)
+    """One pass for the whole outfit. `colours` are its garments'."""
+    labels, alphas = scene.labels, np.maximum.accumulate([cloth.alpha for cloth in cloths])
+    solid, covered = alphas[-1] > SOLID, np.any([_covered(scene, undressing, cloth) for cloth in cloths], 0)
+    hole, erased, front = _hole(labels, undressing, solid, covered)
 
-    if garment.category == "lower":  # the arms stay as they are
-        bare = guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
-    else:
-        spans = [(cuff, FOREARM if behind else TIP) for cuff, behind in zip(cuffs, scene.behind, strict=True)]
-        bare = guides.bare_limbs(on_limbs, spans)
-    small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, bare, colour)
+    small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, _bare_arms(scene, cloths), colours[-1])
     window = _window(hole)
     cut = window.overlap(size_of(labels))[0]
-    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (cloth & hole)[cut])
+    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (solid & hole)[cut])
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
-    logits, colours, light = (x[0, ..., : window.height, : window.width].cpu().numpy() for x in painting)
+    logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
+    clothed = undressing.clothed[cut]  # the painter knows of no top under a coat, and would bare the chest
+    logits[Layer.OTHER][clothed], logits[Layer.SKIN][clothed] = logits[: Layer.CLOTH].max(0)[clothed], logits.min()
 
-    shares = spread(dressing.shares(alphas)[0].permute(1, 2, 0).numpy()[cut], cloth[cut])
-    return Layers(
-        window,
-        dressing.coordinates[0].permute(1, 2, 0).numpy()[cut],
-        shares,
-        np.ascontiguousarray(np.moveaxis(logits, 0, -1)),
-        np.ascontiguousarray(np.moveaxis(colours, 1, -1)),
-        light[0] - np.median(light[0][cloth[cut]] if cloth[cut].any() else 0) + _exposure(scene, colour),
-        *(mask[cut] for mask in (hole, erased, front)),
-    )
+    plies = []
+    for n, (cloth, colour) in enumerate(zip(cloths, colours, strict=True)):
+        own, so_far = cloth.alpha[cut], alphas[n][cut]
+        share = spread((own / so_far.clip(SOLID))[..., None], so_far > SOLID)[..., 0] if n else None
+        gain = light[0] - np.median(light[0][own > SOLID] if (own > SOLID).any() else 0) + _exposure(scene, colour)
+        plies.append(Ply(cloth.coordinates[cut], spread(cloth.shares[cut], own > SOLID), share, gain))
+    channels_last = np.ascontiguousarray(np.moveaxis(logits, 0, -1)), np.ascontiguousarray(np.moveaxis(painted, 1, -1))
+    return Layers(window, plies, *channels_last, *(mask[cut] for mask in (hole, erased, front)))
+
+
+def _covered(scene: Scene, undressing: Undressing, cloth: Cloth) -> Array:
+    """What the person keeps, but must not show beside this garment."""
+    bare = scene.labels == (FineLabel.LEG if cloth.garment.pattern.has_legs else FineLabel.ARM)
+    covered = bare & covered_limbs(scene, cloth)
+    return covered | (undressing.top & sticking_out(scene, cloth)) if cloth.garment.is_outer else covered
+
+
+def _bare_arms(scene: Scene, cloths: Sequence[Cloth]) -> Array:
+    """With only a bottom, they stay as they are."""
+    if not (cuffs := [cloth.cuffs for cloth in cloths if cloth.garment.category != "lower"]):
+        return guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
+    spans = [(cuff, FOREARM if behind else TIP) for cuff, behind in zip(np.max(cuffs, 0), scene.behind, strict=True)]
+    return guides.bare_limbs(scene.arms, spans)
 
 
 def _hole(labels: Array, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:
-    """The last three fields of `Layers`, from the new garment and the bare limbs that it has `covered`."""
+    """The last three fields of `Layers`, from the new garments and what they have `covered`."""
     front = undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
@@ -90,10 +99,6 @@ def _exposure(scene: Scene, colour: Array) -> float:
     """A log gain. A product photo's white is blown out, and would glow in a photo that has nothing as light."""
     white = np.clip(0.96 * np.quantile(scene.pixels[::COARSE, ::COARSE].max(-1), 0.995), *WHITE)
     return float(min(0, np.log((white + FLARE) / (colour.max() + FLARE))))
-
-
-def _cuff(limb: OnLimb, piece: Array) -> float:
-    return float(limb.along[(coarse(piece) > 0.5) & (limb.gap < 0.05)].max(initial=0))
 
 
 def _window(hole: Array) -> Box:

@@ -1,13 +1,13 @@
-"""Composites the painter's layers into the photo. From back to front: what was hidden, the garment, hair and hands."""
+"""Composites the painter's layers into the photo. From back to front: what was hidden, the cloth, hair and hands."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from tryon.backbones.lite.guides import LABELS, Layer, among
 from tryon.backbones.lite.painter import FLARE
-from tryon.backbones.lite.painting import Layers
+from tryon.backbones.lite.painting import Layers, Ply
 from tryon.backbones.lite.scene import Scene
 from tryon.backbones.lite.texture import detail_of, mirrored, mirrored_along_rows
 from tryon.backbones.lite.undressing import Undressing
@@ -22,8 +22,8 @@ KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 Enlarge = Callable[[Array], Array]
 
 
-def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -> Frame:
-    """`cloth` is the garment's texture. Pixels that nothing covers or uncovers stay the photo's own."""
+def render(scene: Scene, undressing: Undressing, layers: Layers, textures: Sequence[Array]) -> Frame:
+    """`textures` are the garments'. Pixels that nothing covers or uncovers stay the photo's own."""
     in_photo, cut = scene.box.overlap(size_of(scene.photo))[0], layers.window.overlap(size_of(scene.labels))[0]
     frame, scale = scene.photo[in_photo].copy(), np.divide(scene.box.size, size_of(scene.labels))
     corner = np.array([layers.window.left, layers.window.top])
@@ -47,8 +47,7 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, cloth: Array) -
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
 
     undressed = _lit(_over(part, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))
-    dressed = _lit(_warped(cloth, layers, enlarged), enlarged(np.exp(_light(layers))), FLARE)
-    part[:] = _over(undressed, dressed, enlarged(cover))
+    part[:] = _over(undressed, _dressed(layers.plies, textures, enlarged), enlarged(cover))
     return Frame(frame, scene.box)
 
 
@@ -93,14 +92,26 @@ def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: fl
     )
 
 
-def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
+def _dressed(plies: Sequence[Ply], textures: Sequence[Array], enlarged: Enlarge) -> Array:
+    """Each garment over the last, on which it casts a shadow."""
+    lit = [
+        _lit(_warped(texture, ply, enlarged), enlarged(np.exp(_light(ply, plies[n + 1 :]))), FLARE)
+        for n, (ply, texture) in enumerate(zip(plies, textures, strict=True))
+    ]
+    for ply, cloth in zip(plies, lit, strict=True):
+        if ply.share is not None:
+            lit[0] = _over(lit[0], cloth, (3 * enlarged(blur(ply.share, 0.5)) - 1).clip(0, 1))
+    return lit[0]
+
+
+def _warped(cloth: Array, ply: Ply, enlarged: Enlarge) -> Array:
     def piece(n: int, window: tuple[slice, slice] = np.s_[:, :]) -> Array:
-        at = enlarged((layers.coordinates[..., 2 * n : 2 * n + 2] + 1) * np.float32(len(cloth) / 2) - 0.5)
+        at = enlarged((ply.coordinates[..., 2 * n : 2 * n + 2] + 1) * np.float32(len(cloth) / 2) - 0.5)
         return read_at(cloth, at[window], cv2.INTER_CUBIC)
 
     warped = piece(0)
     for n in (2, 1):
-        alpha = (3 * enlarged(layers.shares[..., n]) - 1).clip(0, 1)
+        alpha = (3 * enlarged(ply.shares[..., n]) - 1).clip(0, 1)
         x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
         if width:
             window = np.s_[y : y + height, x : x + width]
@@ -108,11 +119,11 @@ def _warped(cloth: Array, layers: Layers, enlarged: Enlarge) -> Array:
     return warped
 
 
-def _light(layers: Layers) -> Array:
-    """The painter's, and each limb's shadow on the body."""
-    light = layers.light
+def _light(ply: Ply, outer: Sequence[Ply]) -> Array:
+    """The painter's, and the shadows of the `outer` garments and of its own limbs."""
+    light = ply.light - sum(0.4 * _shadow(each.share, 1) for each in outer if each.share is not None)
     for n in (1, 2):
-        share, apart = layers.shares[..., n], cv2.absdiff(*(layers.coordinates[..., 2 * k : 2 * k + 2] for k in (0, n)))
+        share, apart = ply.shares[..., n], cv2.absdiff(*(ply.coordinates[..., 2 * k : 2 * k + 2] for k in (0, n)))
         free = ((apart[..., 0] + apart[..., 1]) / 0.15 - 0.3).clip(0, 1)  # not where it is sewn on
         light = light - 0.5 * _shadow(share * free, 1) * (1 - share)
     return light

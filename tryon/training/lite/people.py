@@ -3,22 +3,18 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from tryon.backbones.lite.drape import Garment
-from tryon.backbones.lite.inputs import cutout_inputs, drape_inputs, person_inputs, piece_inputs
-from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.backbones.lite.inputs import cutout_inputs, drape_inputs, person_labels, piece_inputs
 from tryon.datasets.sources import Sources, held_out
 from tryon.datasets.tables import Row
-from tryon.imaging import Array, resize
 from tryon.instruction import CATEGORIES
 from tryon.io.photos import read_pixels
 from tryon.perception import Perception, Subject
 
 HELD_OUT = 23  # one in this many
 WORN = 8  # of so many street photos, one gives a garment as a shop's model would
-Columns = dict[str, Array | torch.Tensor]
 
 
 def pair_rows(sources: Sources, perception: Perception) -> Iterator[Row]:
@@ -57,13 +53,5 @@ def unpaired_garments(sources: Sources, perception: Perception) -> list[tuple[Ro
     return found
 
 
-def person_row(subject: Subject) -> Columns:
-    return {
-        **person_inputs(subject),
-        "labels": resize(subject.probs, (COLUMNS, ROWS)).argmax(-1).astype(np.uint8),
-        "joints": np.column_stack([subject.box.locate(subject.joints[:, :2]), subject.joints[:, 2]]).astype(np.float32),
-    }
-
-
-def _person_row(subject: Subject, path: Path) -> Columns:
-    return person_row(subject) | {"held_out": np.array(held_out(path, HELD_OUT))}
+def _person_row(subject: Subject, path: Path) -> dict[str, torch.Tensor]:
+    return person_labels(subject) | {"held_out": torch.tensor(held_out(path, HELD_OUT))}

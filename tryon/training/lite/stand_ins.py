@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.layout import COLUMNS, ROWS
+from tryon.backbones.lite.true_maps import as_latents
 from tryon.compute.layers import grid, remap, scaled
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
@@ -18,7 +19,6 @@ from tryon.instruction import CATEGORIES
 from tryon.perception.heads import MIRRORED_JOINTS, Joint, Label
 from tryon.training.lite.alignment import align, completed, hems
 from tryon.training.lite.data import GARMENT, PERSON, Part
-from tryon.training.lite.targets import as_latents
 
 SHAPE = ("labels", "joints", "bulky")
 CANDIDATES = 22, 16  # stand-ins from the studio and from the street

@@ -3,26 +3,24 @@
 A table holds a map's coordinates themselves, and `as_latents` turns them into steps from the drape.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tryon.backbones.lite.drape import Garment, drape_in
-from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES, GAIN
+from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES
+from tryon.backbones.lite.registration import fit
+from tryon.backbones.lite.true_maps import EDGE, WHOLE, dressing_map
 from tryon.datasets import tables
 from tryon.datasets.tables import Row, Table
 from tryon.imaging import Box
 from tryon.instruction import CATEGORIES
 from tryon.perception.body import PELVIS
-from tryon.perception.framing import SEEN
-from tryon.perception.heads import ARMS, Label
-from tryon.training.lite.fitting import fit
+from tryon.perception.heads import Label
 from tryon.training.lite.prompts import Style
 
-WHOLE = 9.0  # a piece's end, if nothing cuts it
-EDGE = 0.06  # in torso lengths: a mask's 1
 WAISTBAND, CROP = 0.86, 0.58  # along the trunk: the usual one, and a cropped hem
 SLEEVE_ENDS = {Style.SHORT_SLEEVES: 0.3, Style.ELBOW_SLEEVES: 0.66}
 HEMS = {Style.MINI: 1.5, Style.KNEE: 1.9, Style.MIDI: 2.27, Style.LONG: 2.66}
@@ -31,24 +29,6 @@ TOLD, IDLE = 0.55, 0.1  # the shares of drawn maps whose prompt alters them, and
 WEARERS = {"upper": 2, "lower": 4, "dress": 5}  # for each garment
 SKIRTS = 4  # times as many, since there are few
 WINDOWS = {"upper": Box(0, 0, 96, 128), "lower": Box(0, 0, 96, 192), "dress": Box(0, 0, 96, 192)}
-
-
-def dressing_map(
-    drape: Tensor, coordinates: Tensor, joints: Tensor | None, ends: Sequence[float] = (WHOLE,) * 3
-) -> Tensor:
-    """Each piece is cut at its end along the body. A forearm whose wrist was not found is behind the back.
-
-    Without `joints`, the limbs are legs.
-    """
-    fronts = torch.full((2,), WHOLE)
-    if joints is not None:
-        fronts[joints[[arm[2] for arm in ARMS], 2] <= SEEN] = 0.6
-    depths = torch.cat([fronts, torch.tensor(ends)]).view(5, 1, 1) - drape[ALONG][[1, 2, 0, 1, 2]].float()
-    return torch.cat([coordinates.float(), (depths / EDGE).clamp(-1, 1)]).half()
-
-
-def as_latents(maps: Tensor, drape: Tensor) -> Tensor:
-    return torch.cat([GAIN * (maps[:, COORDINATES] - drape[:, COORDINATES]), maps[:, COORDINATES.stop :]], 1).float()
 
 
 def true_maps(pairs: Table) -> Iterator[Row]:

@@ -8,8 +8,9 @@ from torch import Tensor, nn
 
 from tryon.backbones.card import Options
 from tryon.backbones.lite import loading
-from tryon.backbones.lite.adapter import attach, read_adapter
 from tryon.backbones.lite.model import Encoded, Lite
+from tryon.backbones.lite.network import ADAPTED
+from tryon.backbones.lora import attach, read_adapter
 from tryon.backbones.trainable import Recipe, instructions_in, lora_weights
 from tryon.compute.devices import precision
 from tryon.datasets.tables import Table
@@ -18,7 +19,6 @@ from tryon.imaging import Array
 from tryon.perception import Perception
 from tryon.request import Request
 from tryon.training.lite.migration import OTHER_VERSION
-from tryon.training.lite.photo_maps import map_of_photo
 from tryon.training.lite.scoring import map_losses, sketches
 
 
@@ -32,9 +32,8 @@ class TrainableLite:
         self.backbone, self.perception, self.rank, self.adapter = backbone, backbone.perception, rank, adapter
 
     def case(self, request: Request, encoded: Encoded, real: Array) -> Table:
-        assert encoded.materials
-        subject, inputs, draped = encoded.materials.subject, encoded.materials.inputs, self.backbone.network.draped
-        target = map_of_photo(real, subject, inputs, request.category, self.perception, draped)
+        (given,), draped = encoded.materials, self.backbone.network.draped
+        inputs, target = given.inputs, self.backbone.latents_of(encoded, real)
         kept = [name for name in inputs if draped or name not in ("drape", "garment_pieces")]
         return {name: inputs[name].cpu() for name in kept} | {"target": target}
 
@@ -56,8 +55,8 @@ class TrainableLite:
         self.backbone.network.transformer.enable_gradient_checkpointing()
 
     def lora(self) -> dict[str, nn.Parameter]:
-        start = read_adapter(self.adapter, self.backbone.weights) if self.adapter else {}
-        attach(self.backbone.network, start, self.rank)
+        start = read_adapter(self.adapter, self.backbone.card.name, self.backbone.weights) if self.adapter else {}
+        attach(self.backbone.network, ADAPTED, start, self.rank)
         return lora_weights(self.backbone.network)
 
     @property

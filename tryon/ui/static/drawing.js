@@ -64,31 +64,6 @@ function drawSeveral(notices) {
   );
 }
 
-function drawOutfits(running) {
-  const [section, { outfits }] = [document.querySelector(".outfits"), page.state];
-  if (!section) return;
-  section.hidden = outfits.length < 2;
-  const list = section.querySelector("div");
-  fill(
-    list,
-    outfits.map(({ id }) => id),
-    () =>
-      outfits.map(({ id, name, url }) => {
-        const made = button(
-          "show",
-          { title: name },
-          element("img", { src: address(url), alt: "" }),
-          element("span", {}, name),
-        );
-        made.dataset.outfit = id;
-        return made;
-      }),
-  );
-  outfits.forEach(({ shown }, n) =>
-    Object.assign(list.children[n], { ariaPressed: shown && !running, disabled: running }),
-  );
-}
-
 function draw() {
   const { state } = page;
   const notices = { ...state.notices, ...page.notices };
@@ -97,7 +72,10 @@ function draw() {
     fill(notice, texts.map((place) => notices[place]).join(" "), (text) => [text]);
     notice.hidden = !texts.length;
   }
-  document.querySelectorAll("#photos .photo-box").forEach(drawBox);
+  document.querySelectorAll(":is(#photos, #real) .photo-box").forEach(drawBox);
+  document.querySelectorAll("#photos .examples").forEach(drawExamples);
+  drawWorn();
+  drawZoom();
   drawSeveral(notices);
 
   const waiting = page.sending.size ? "Waiting for the photos to arrive…" : "Starting…";

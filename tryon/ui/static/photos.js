@@ -13,7 +13,7 @@ function abortUpload(slot) {
   page.sending.delete(slot);
 }
 
-// Marks the start of a new choice for a slot. The kind and the prompt belonged to the garment that goes.
+// Marks the start of a new choice for a slot. The kind, the prompt and the length belonged to the garment that goes.
 function replacing(slot) {
   if (slot === "garment" && isFilled(slot)) page.gradio.fresh();
   abortUpload(slot);
@@ -48,23 +48,15 @@ function addFiles(slot, files) {
   for (const file of files) severalSent = upload(`several-${nextNumber()}`, file, Promise.all([severalSent, commands]));
 }
 
-async function chooseExample(role, index) {
+async function chooseExample(role, name) {
   const number = replacing(role);
   filled.add(role);
-  await command(`example/${role}`, { number, index });
+  await command(`example/${role}`, { number, name });
   filled.delete(role);
 }
 
 function removePhoto(slot) {
   command(`remove/${slot}`, { number: replacing(slot) });
-}
-
-async function keepOutfit() {
-  page.gradio.fresh();
-  replacing("person");
-  await command("keep", { number: replacing("garment") });
-  reveal("#photos");
-  document.querySelector("#garment .photo-area").focus({ preventScroll: true });
 }
 
 function complain(slot, text) {
@@ -121,7 +113,7 @@ const ACTIONS = {
   paste: pasteInto,
   enlarge: (_, button) => openDialog(boxOf(button).querySelector("img").cloneNode()),
   remove: removePhoto,
-  show: (_, button) => command("show", { outfit: button.dataset.outfit }),
+  catalogue: (role) => openCatalogue(role),
   stop,
   delete: deleteAll,
 };

@@ -18,9 +18,9 @@ const memory = (() => {
 })();
 
 const page = {
-  state: { version: 0, photos: {}, notices: {}, outfits: [] }, // the server's
+  state: { version: 0, photos: {}, notices: {}, outfits: [], worn: [] }, // the server's
   key: memory.tryonKey ?? "",
-  notices: memory.tryonStarting ? { start: NOT_STARTED } : {}, // those that only the page knows
+  notices: memory.tryonStarting ? { click: NOT_STARTED } : {}, // those that only the page knows
   sending: new Map(), // by slot: an upload's name, and how to abort it
   starting: 0, // clicks that have not yet become runs
   stopped: false, // whether Stop came after those
@@ -130,7 +130,7 @@ async function starting(tab) {
   const [number, deletions] = [nextNumber(), page.deletions];
   page.starting += 1;
   page.stopped = false;
-  delete page.notices.start;
+  delete page.notices.click;
   draw();
   reveal({ "try-on": "#results", compare: "#compared", noise: "#noises" }[tab]);
   await Promise.all([...page.sending.values()].map((upload) => upload.done));
@@ -141,7 +141,7 @@ async function starting(tab) {
 
 async function started(reached) {
   delete memory.tryonStarting;
-  if (!reached) page.notices.start = NOT_STARTED;
+  if (!reached) page.notices.click = NOT_STARTED;
   await command("poll");
   page.starting = Math.max(0, page.starting - 1);
   draw();
@@ -158,11 +158,10 @@ window.tryon = {
   starting,
   started,
   draw: () => draw(),
-  example: (role, index) => void chooseExample(role, index),
   keep: () => void keepOutfit(),
   connect(gradio) {
     page.gradio = gradio;
-    poll();
+    poll().then(followLink);
   },
   changed() {
     page.edits += 1;

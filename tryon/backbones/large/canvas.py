@@ -1,4 +1,4 @@
-"""Both photos on one canvas size, prepared as the adapter's training photos were."""
+"""Photos on canvases of whole tokens, prepared as the FLUX.1 adapter's training photos were."""
 
 import numpy as np
 from PIL import Image
@@ -9,9 +9,9 @@ MAX_AREA = 1024 * 1024
 TOKEN = 16  # pixels
 
 
-def canvas_size(photo: Size) -> Size:
-    """The person photo's size, shrunk to at most MAX_AREA and cut down to whole tokens."""
-    scale = min(1, (MAX_AREA / (photo[0] * photo[1])) ** 0.5)
+def canvas_size(photo: Size, area: int = MAX_AREA) -> Size:
+    """The photo's size, shrunk to at most the `area` and cut down to whole tokens."""
+    scale = min(1, (area / (photo[0] * photo[1])) ** 0.5)
     width, height = (max(1, int(side * scale) // TOKEN) * TOKEN for side in photo)
     return width, height
 

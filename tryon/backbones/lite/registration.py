@@ -7,10 +7,11 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES, GARMENT_SIDE, ROWS, warped_pieces
 from tryon.compute.layers import grid, remap, scaled, signed
-from tryon.datasets.tables import Table
 from tryon.imaging import signed_distance
 from tryon.instruction import CATEGORIES
 from tryon.perception.heads import WORN, Label
+
+Table = dict[str, Tensor]  # a row for each photo
 
 SIZE = (ROWS // 2, COLUMNS // 2)  # at which the fit is made
 KNOTS = (8, 6)

@@ -1,19 +1,20 @@
-"""Fits FLUX to the GPU. What has no room there stays in host memory, and visits the GPU one block at a time."""
+"""Fits a model to the GPU. What has no room there stays in host memory, and visits the GPU one block at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.util import find_spec
 from math import inf
 
+import psutil
 import torch
 from diffusers.hooks import apply_group_offloading
 from torch import nn
 
-from tryon.backbones.card import QUANTIZATIONS
-from tryon.backbones.flux.adapter import Switch, merge
+from tryon.backbones.card import QUANTIZATIONS, Options
 from tryon.errors import TryOnError
 
 GB = 2**30
-WORKING = 2.5 * GB  # for each byte of the dtype: the garment's keys and values, activations and one visiting block
+PINNED = 2.5  # host memory that pinning needs free, for each byte: torch rounds each tensor up to a power of two
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class MemoryPlan:
     memory: float | None = None  # GB of GPU memory to plan for; None means what is free
     quantization: str | None = None
     compile: bool = False
+    working: float = 2.5 * GB  # for each byte of the dtype: activations, shared keys and values, and visiting blocks
+
+    @classmethod
+    def of(cls, options: Options, working: float) -> "MemoryPlan":
+        return cls(options.memory, options.quantization, options.compile, working)
 
     def check(self, device: torch.device) -> None:
         if self.memory is not None and not self.memory > 0:
@@ -40,24 +46,26 @@ class MemoryPlan:
         if device.type == "cuda":
             torch.cuda.empty_cache()
             room = min(room - torch.cuda.memory_reserved(device), torch.cuda.mem_get_info(device)[0])
-        return room - WORKING * dtype.itemsize
+        return room - self.working * dtype.itemsize
 
 
 def place(
+    models: list[nn.Module],
     blocks: list[nn.Module],
     text_blocks: list[nn.Module],
     device: torch.device,
-    room: float,
     plan: MemoryPlan,
-    switch: Switch,
-) -> int:
-    """Merge the transformer's `blocks` and keep as many as fit on the device. Returns how many did not.
+    merge: Callable[[nn.Module], None] = lambda block: None,
+) -> str:
+    """Move the `models`, with as many of the transformer's `blocks` as fit. Returns where they are, in words.
 
-    T5 runs seldom, so it comes last.
+    `merge` folds an adapter into a block. The text encoder runs seldom, so its blocks come last.
     """
-    visitors = []
+    for model in models:
+        move_all_but(model, blocks + text_blocks, device)
+    room, visitors = plan.room(device, next(blocks[0].parameters()).dtype), []
     for block in blocks:
-        merge(block.to(device), switch)
+        merge(block.to(device))
         if room < size_in_bytes(block):
             visitors.append(block.cpu())
             continue
@@ -67,13 +75,20 @@ def place(
             block.compile(fullgraph=True)
         room -= size_in_bytes(block)
     if room < sum(map(size_in_bytes, text_blocks)):
-        visitors += text_blocks
+        _offload(text_blocks, device)
     else:
         nn.ModuleList(text_blocks).to(device)
-    apply_group_offloading(
-        nn.ModuleDict({"blocks": nn.ModuleList(visitors)}), device, num_blocks_per_group=1, low_cpu_mem_usage=True
-    )
-    return sum(block in visitors for block in blocks)
+    if not visitors:
+        return "wholly on its device"
+    _offload(visitors, device, device.type == "cuda")
+    return f"{len(visitors)} of {len(blocks)} blocks offloaded to host memory, which is slower"
+
+
+def _offload(blocks: list[nn.Module], device: torch.device, streamed: bool = False) -> None:
+    """A `streamed` block is copied while the last one computes, from pinned memory if there is room, and never back."""
+    pinned = streamed and PINNED * sum(map(size_in_bytes, blocks)) < psutil.virtual_memory().available
+    options = {"use_stream": streamed, "record_stream": streamed, "low_cpu_mem_usage": not pinned}
+    apply_group_offloading(nn.ModuleDict({"blocks": nn.ModuleList(blocks)}), device, num_blocks_per_group=1, **options)
 
 
 def move_all_but(module: nn.Module, blocks: list[nn.Module], device: torch.device) -> None:
@@ -90,7 +105,7 @@ def size_in_bytes(module: nn.Module) -> int:
 
 
 def _quantize(block: nn.Module, kind: str) -> None:
-    """Only the frozen layers: the garment's LoRA keeps its precision."""
+    """Only the frozen layers: an unmerged LoRA keeps its precision."""
     layers = {name: m for name, m in block.named_modules() if isinstance(m, nn.Linear)}
     if kind == "fp8":
         from torchao.quantization import Float8DynamicActivationFloat8WeightConfig, PerRow, quantize_
@@ -102,7 +117,12 @@ def _quantize(block: nn.Module, kind: str) -> None:
 
     for name, layer in layers.items():
         small = Linear4bit(
-            layer.in_features, layer.out_features, compute_dtype=layer.weight.dtype, quant_type="nf4", device="meta"
+            layer.in_features,
+            layer.out_features,
+            layer.bias is not None,
+            compute_dtype=layer.weight.dtype,
+            quant_type="nf4",
+            device="meta",
         )
         small.weight, small.bias = Params4bit(layer.weight.data, quant_type="nf4", module=small), layer.bias
         block.set_submodule(name, small.to(layer.weight.device))

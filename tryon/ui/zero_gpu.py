@@ -1,0 +1,73 @@
+"""A job on ZeroGPU, where each call reserves GPU time against its visitor's quota, and runs in a forked process."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+import gradio as gr
+
+from tryon.pipeline import TryOn
+from tryon.ui.jobs import Event, Failed, Job, Made, work
+
+SECONDS_TO_START = 10
+INVERSION_STEPS = 9
+
+
+class ZeroGPU:
+    def __init__(self, models: Mapping[str, TryOn], gpu: Callable[..., Any]) -> None:
+        """`gpu` is `spaces.GPU`."""
+
+        def forked(job: Job, outfit: int) -> Iterator[Event]:
+            yield from work(models[job.model], job, {}, [outfit])
+
+        def seconds(job: Job, outfit: int) -> int:
+            model = models[job.model]
+            steps = sum(
+                (side.steps or model.default_steps) + INVERSION_STEPS * (side.start == "inversion")
+                for side in job.sides
+            )
+            garments = len(job.outfits[outfit]) if model.card.whole_outfits else 1
+            return round(SECONDS_TO_START + model.card.step_seconds * garments * (steps + job.timed))
+
+        self.models, self.reserved = models, gpu(forked, duration=seconds)
+
+    def events(self, job: Job) -> Iterator[Event]:
+        """Time is reserved for one garment and one seed at a time, so that no call asks for more than a quota."""
+        for outfit in range(len(job.outfits)):
+            for n, (_, sides) in enumerate(groupby(job.sides, lambda side: side.seed)):
+                for event in self._passes(replace(job, sides=list(sides), timed=job.timed and not n), outfit):
+                    yield event
+                if isinstance(event, Failed):
+                    if event.outfit is None:
+                        return
+                    break
+
+    def _passes(self, job: Job, outfit: int) -> Iterator[Event]:
+        job = replace(job, inner=[None] * len(job.sides))
+        for _ in range(0 if self.models[job.model].card.whole_outfits else len(job.outfits[outfit]) - 1):
+            results = []
+            for event in self.reserved(job, outfit):
+                if isinstance(event, Made):
+                    results.append(event.result)
+                elif not job.inside or isinstance(event, Failed):
+                    yield event
+            if len(results) < len(job.sides):
+                return
+            job = replace(job, inner=results, timed=False)
+        yield from self.reserved(job, outfit)
+
+
+def refusal(error: gr.Error, free: str | None) -> Failed:
+    """ZeroGPU's messages are HTML. `free` is a model that needs no quota."""
+    title, message = error.title.lower(), re.sub("<[^>]*>", "", error.message).rstrip(". ")
+    if "duration" in title:
+        return Failed("This needs more GPU time than your account may reserve at once: take fewer steps.", "steps")
+    if "quota" not in title:
+        return Failed(f"{error.title}: {message}. Try again.")
+    wait = re.search(r"Try again in ([^.]*\d)", message)
+    offer = f" The {free} model needs none: try again with it." if free else ""
+    return Failed(
+        f"Your GPU quota has run out {f'for another {wait[1]}' if wait else 'for now'}.{offer}", "model", use=free
+    )
