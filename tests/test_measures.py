@@ -10,7 +10,7 @@ from tryon.perception.heads import Label
 def test_ghost_and_spill_count_their_own_regions():
     labels = np.zeros((512, 384), int)
     labels[100:300, 100:300], labels[300:400, 100:300] = Label.UPPER, Label.SKIN
-    before = measures.Seen(np.zeros((512, 384, 3), np.uint8), labels, 100, torch.ones(4, 8, 6), torch.ones(4))
+    before = measures.Seen(np.zeros((512, 384, 3), np.uint8), labels, 100, torch.ones(4, 8, 6), torch.ones(4), 400)
     after = replace(before, pixels=before.pixels.copy())
 
     def ghost_and_spill(counted=True):

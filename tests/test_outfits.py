@@ -54,6 +54,7 @@ def test_an_open_jacket_shows_the_persons_own_top_and_a_closed_one_hides_it(mode
     (jacket,) = named("denim-jacket")
     opened, closed = model(man, jacket, prompt="unbuttoned", seed=0), model(man, jacket, "outer", seed=0)
     assert opened.category == "outer"
+    assert ["goes over the top" in note for note in opened.notes] == [True]
     assert np.abs(np.int16(opened.image) - man.pixels)[BREASTBONE].mean() < 3
     assert min(colour(closed, BREASTBONE)[2], colour(opened, FLANK)[2]) > 130
 
@@ -111,17 +112,32 @@ def test_an_outfit_that_cannot_be_gets_a_sentence(model, man, named, garments, s
 
 
 def test_a_refusal_names_its_garment(model, man, garment):
-    with pytest.raises(TryOnError, match="garment 2 cannot be worn"):
-        model(man, [garment, Image.new("RGB", (300, 400), "white")])
+    with pytest.raises(TryOnError, match="garment 2 was not recognised"):
+        model(man, [garment, blank := Image.new("RGB", (300, 400), "white")])
+    with pytest.raises(TryOnError, match="garment 2 cannot be worn. No garment was found"):
+        model(man, [garment, blank], ["upper", "lower"])
 
 
-@pytest.mark.parametrize("prompt", ["open", "Worn OPEN, please", "unzipped", "leave it undone", "not buttoned up"])
+@pytest.mark.parametrize(
+    "prompt",
+    ["open", "Worn OPEN, please", "unzipped", "leave it undone", "not buttoned up", "sleeves rolled up and open"],
+)
 def test_these_open_a_coat(prompt):
     assert asks_open(prompt)
 
 
 @pytest.mark.parametrize(
-    "prompt", ["", "closed", "not open", "don't leave it open", "open-neck", "for the opening night"]
+    "prompt",
+    [
+        "",
+        "closed",
+        "not open",
+        "don't leave it open",
+        "open-neck",
+        "top button undone",
+        "with the collar unbuttoned",
+        "for the opening night",
+    ],
 )
 def test_these_do_not(prompt):
     assert not asks_open(prompt)

@@ -44,10 +44,17 @@ def test_a_function_is_given_the_seeds_noise_and_the_outfit_and_may_change_them(
         outfit.zero_()
         return noise.mul_(0.5)
 
-    own, named = (model.generate(prepared, 1, seed=3, start=start) for start in (halved, "scaled:0.5"))
+    own, named = (model.generate(prepared, 2, seed=3, start=start) for start in (halved, "scaled:0.5"))
     assert own.start == "function halved"
     assert np.array_equal(own.image, named.image)
     assert model.backbone.outfit(prepared.encoded).any()
+
+
+def test_recorded_settings_and_a_models_own_names_give_that_start(model, prepared, monkeypatch):
+    monkeypatch.setitem(model.starts, "mine", "halved")
+    first = model.generate(prepared, 1, start="mine")
+    assert first.start == "scaled:0.5"
+    assert torch.equal(model.generate(prepared, 1, first.oano, first.seed, first.start).noise, first.noise)
 
 
 def test_inversion_leads_to_the_real_photo(model, small, prepared):

@@ -18,8 +18,8 @@ ON_THE_HEAD = ("earrings", "glasses", "sunglasses", "hat")
 PLACES = {"lower": "bottom", "upper": "top or dress", "dress": "top or dress", "outer": "outer layer"}
 PLACES |= {name: "glasses" if name == "sunglasses" else name for name in ACCESSORIES}
 
-# "Open" may also be said of a neck, a back or a collar.
-OPEN = r"\b(open(ed)?\b(?![ -](neck|back|collar|shoulder|toe))|un-?(button|zip|done|fasten))"
+OPEN = r"\b(open(ed)?\b|un-?(button|zip|done|fasten))"
+DETAIL = r"\b(neck|collar|cuff|sleeve|shoulder|toe|back\b|buttons?\b)"  # of which "open" may also be said
 SHUT = r"\b(closed|shut|buttoned|zipped|fastened|done up)"
 NOT = r"(\b(not|never|no)|n['’]t)(\s+\w+){0,2}?\s+"
 
@@ -39,7 +39,8 @@ def seen_as(category: str) -> str:
 
 def asks_open(prompt: str) -> bool:
     """Whether a garment is to be worn with its front open."""
-    return bool(re.search(f"{OPEN}|{NOT}{SHUT}", re.sub(NOT + OPEN, "", prompt.lower())))
+    clauses = re.split(r"[,;.]|\b(?:and|with|over)\b", re.sub(NOT + OPEN, "", prompt.lower()))
+    return any(re.search(f"{OPEN}|{NOT}{SHUT}", clause) and not re.search(DETAIL, clause) for clause in clauses)
 
 
 def build_instruction(category: str, prompt: str = "") -> str:

@@ -16,13 +16,20 @@ from tryon.instruction import ACCESSORIES, PLACES, Wearing, asks_open, seen_as
 from tryon.io.photos import Photo
 from tryon.perception.heads import KINDS, Kind
 from tryon.request import Person, Request
+from tryon.settings import Settings
 
-MAY_BE_OUTER = -8.0  # a logit
+MAY_BE_OUTER = -8.0  # a logit, summed over two looks
+GUESSED = (
+    "The garment's kind was not recognised, so it was taken for {!r}. For shoes, a hat, a bag, glasses or jewellery, "
+    "set the category."
+)
 
 
-def check_categories(card: Card, wearings: Sequence[Wearing]) -> None:
-    """Before any photo is perceived."""
-    for category in (each.category for each in wearings if each.category in ACCESSORIES):
+def check_settings(card: Card, settings: Settings, garments: int) -> None:
+    """Raise unless that backbone takes them. No photo is needed for this."""
+    if settings.guidance is not None and card.guidance is None:
+        raise TryOnError(f"The {card.name} model has no guidance setting.", "guidance")
+    for category in (each.category for each in settings.wearings(garments) if each.category in ACCESSORIES):
         if category not in card.categories:
             able = " or ".join(name for name, other in BACKBONES.items() if category in other.categories)
             raise TryOnError(
@@ -49,8 +56,10 @@ def layered(
     """From the innermost."""
     given = enumerate(zip(photos, wearings, names, strict=True))
     outfit = [replace(_request(person, photo, how, guidance), name=name, number=n) for n, (photo, how, name) in given]
+    if unknown := next((request for request in outfit if request.guessed and request.name), None):
+        raise TryOnError(f"Of the outfit, {unknown.name} was not recognised as clothes: set the category.", "category")
     outfit = _with_outer_layer(outfit, wearings)
-    for first, second in combinations([request for request in outfit if not request.guessed], 2):
+    for first, second in combinations(outfit, 2):
         if (place := PLACES[first.category]) == PLACES[second.category]:
             raise TryOnError(
                 f"Two garments would be the {place} of this outfit, {first.name} and {second.name}: "
@@ -77,7 +86,11 @@ def _with_outer_layer(outfit: list[Request], wearings: Sequence[Wearing]) -> lis
     top = max(tops, key=lambda request: (asks_open(request.prompt), logits[request.number]))
     has_under = sum(PLACES[request.category] == PLACES["upper"] for request in outfit) > 1
     is_outer = asks_open(top.prompt) or (has_under and logits[top.number] > MAY_BE_OUTER)
-    return [replace(request, category="outer") if request is top and is_outer else request for request in outfit]
+    note = (
+        f"As an outer layer, {top.name or 'this garment'} goes over the top. If it is a top itself, set the category."
+    )
+    outer = replace(top, category="outer", notes=(*top.notes, note))
+    return [outer if request is top and is_outer else request for request in outfit]
 
 
 def _request(person: Person, photo: Array, wearing: Wearing, guidance: float | None) -> Request:
@@ -86,4 +99,5 @@ def _request(person: Person, photo: Array, wearing: Wearing, guidance: float | N
     if category == "auto":
         guessed = cutout is None or cutout.kind not in KINDS[cutout.category]
         category = "upper" if cutout is None else "outer" if cutout.kind == Kind.OUTER else cutout.category
-    return Request(person, photo, cutout, category, guessed, "", guidance, wearing.prompt, wearing.length)
+    request = Request(person, photo, cutout, category, guessed, "", guidance, wearing.prompt, wearing.length)
+    return replace(request, notes=(GUESSED.format(category),)) if guessed else request

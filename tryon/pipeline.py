@@ -22,7 +22,7 @@ from tryon.errors import TryOnError
 from tryon.imaging import Array, size_of
 from tryon.io.photos import Photo, read_pixels
 from tryon.oano import OANO
-from tryon.outfit import check_categories, instructed, layered, names_of
+from tryon.outfit import check_settings, instructed, layered, names_of
 from tryon.paste import paste_back, paste_preview
 from tryon.perception import Perception
 from tryon.request import Frame, Person, Request, instruction_of
@@ -230,16 +230,13 @@ class TryOn(Generic[Encoded]):
 
     @torch.inference_mode()
     def perceive(self, person: Photo | Person, garment: Outfit, settings: Settings, timer: Timer) -> Sequence[Request]:
-        if settings.guidance is not None and self.card.guidance is None:
-            raise TryOnError(f"The {self.card.name} model has no guidance setting.", "guidance")
+        check_settings(self.card, settings, len(garments := listed(garment)))
         guidance = self.card.guidance if settings.guidance is None else settings.guidance
-        wearings = settings.wearings(len(garments := listed(garment)))
-        check_categories(self.card, wearings)
         with timer.stage("photos"):
             photos = [read_pixels(photo, "garment") for photo in garments]
         person = person if isinstance(person, Person) else self.look(person)
         with timer.take_over(person.timer).stage("perception"):
-            return layered(self.card, person, photos, wearings, names_of(garments), guidance)
+            return layered(self.card, person, photos, settings.wearings(len(photos)), names_of(garments), guidance)
 
     @torch.inference_mode()
     def encode(self, outfit: Sequence[Request], timer: Timer) -> Prepared[Encoded]:
@@ -306,7 +303,7 @@ class TryOn(Generic[Encoded]):
             weights=self.backbone.weights,
             oano_weights=self.oano.fingerprint if start.name in ("oano", "svd") and self.oano else None,
             perception_weights=self.perception.weights,
-            notes=frame.notes,
+            notes=(*(note for each in prepared.outfit for note in each.notes), *frame.notes),
         )
 
     def _draft(self, outfit: Sequence[Request], seed: int) -> tuple[Array, str]:

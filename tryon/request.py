@@ -43,6 +43,7 @@ class Request:
     length: float = 1.0
     name: str = ""  # for messages, if it is one of several
     number: int = 0  # its place among them, as they were given
+    notes: tuple[str, ...] = ()  # sentences for the user, about what was guessed of it
 
 
 @dataclass(frozen=True)

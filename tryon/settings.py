@@ -53,9 +53,9 @@ class Settings:
         if self.oano not in (None, True, False):
             raise TryOnError(f"The oano setting must be true or false, not {self.oano!r}.", "oano")
         if self.start is not None and self.oano is not None:
-            same = "oano" if self.oano else "noise"
-            if not isinstance(self.start, str) or self.start != same:
-                raise TryOnError(f"The oano setting means the start {same!r}: give it or a start, not both.", "start")
+            name = self.start if isinstance(self.start, str) else ""
+            if (name == "oano") != self.oano and not name.startswith("closed-form"):
+                raise TryOnError("The oano setting and the start disagree: give one of them, not both.", "start")
         check_steps(self.steps)
         check_whole("seed", "seed", self.seed, 0, MAX_SEED)
         if self.guidance is not None:

@@ -52,6 +52,7 @@ class Given(NamedTuple):
 def started(start: AnyStart, noise: Tensor, given: Given) -> tuple[Tensor, str]:
     """The first latents, and the start's name as a result records it. `start` comes from `resolved`."""
     backbone, encoded = given.backbone, given.encoded
+    check_start(start, backbone, given.oano)
     if isinstance(start, Tensor):
         digest = hashlib.sha256(start.detach().float().cpu().numpy().tobytes()).hexdigest()
         return _checked(start, noise, "The start"), f"tensor {digest[:LENGTH]}"
@@ -59,7 +60,6 @@ def started(start: AnyStart, noise: Tensor, given: Given) -> tuple[Tensor, str]:
         target = backbone.latents_of(encoded, fitted_to(read_pixels(start.photo, "real"), given.size))
         return inverted(backbone, encoded, noise, target), "inversion"
     if isinstance(start, OANO):
-        start.check(backbone.card.name, backbone.weights)
         return start.to(noise.device)(noise, backbone.outfit(encoded)), f"oano {start.fingerprint or 'module'}"
     if callable(start):
         name = f"function {getattr(start, '__name__', type(start).__name__)}"
@@ -68,13 +68,26 @@ def started(start: AnyStart, noise: Tensor, given: Given) -> tuple[Tensor, str]:
     return _built_in(str(start), noise, given)
 
 
+def check_start(start: AnyStart, backbone: Backbone[Any], oano: OANO | None) -> None:
+    """Raise unless the model can take it."""
+    if isinstance(start, OANO):
+        start.check(backbone.card.name, backbone.weights)
+    if isinstance(start, str) and start == "svd" and not oano:
+        raise TryOnError("The start svd is a part of OANO, and this model has none: choose another start.", "start")
+
+
+def with_real(start: Any, photo: Photo | None) -> Any:
+    """The name "inversion" stands for that of whichever real `photo` is at hand."""
+    return Inversion(photo) if photo and isinstance(start, str) and start == "inversion" else start
+
+
 def resolved(start: object, own: Mapping[str, AnyStart]) -> AnyStart:
     """A name is a built-in start, one of the model's `own`, or a .safetensors file. It never loads code."""
     if isinstance(start, Tensor | Inversion) or callable(start):
         return start
     if isinstance(start, str):
         if start in own:
-            return own[start]
+            return resolved(own[start], {})
         if name := built_in_start("closed-form" if start.startswith(CLOSED_FORM) else start):
             return name
     if isinstance(start, PathLike) or (isinstance(start, str) and start.endswith(".safetensors")):
@@ -127,13 +140,17 @@ def inverted(backbone: Backbone[Any], encoded: Any, noise: Tensor, target: Tenso
 
 def fitted_to(real: Array, size: Size) -> Array:
     """A real photo at the size of the person photo, which it must match but for its scale."""
-    if abs(real.shape[1] / len(real) * size[1] / size[0] - 1) > 0.02:
+    check_same_shape(size_of(real), size)
+    return resize(real, size)
+
+
+def check_same_shape(real: Size, person: Size) -> None:
+    if abs(real[0] / real[1] * person[1] / person[0] - 1) > 0.02:
         raise TryOnError(
-            f"The real photo is {real.shape[1]}x{len(real)} and the person photo {size[0]}x{size[1]}: "
+            f"The real photo is {real[0]}x{real[1]} and the person photo {person[0]}x{person[1]}: "
             "crop it to the same shape, with the person in the same place.",
             "real",
         )
-    return real if size_of(real) == size else resize(real, size)
 
 
 def _built_in(name: str, noise: Tensor, given: Given) -> tuple[Tensor, str]:
@@ -144,8 +161,6 @@ def _built_in(name: str, noise: Tensor, given: Given) -> tuple[Tensor, str]:
         return noise * float(number) if kind == "scaled" else low_pass(noise, float(number)), name
     if kind in ("oano", "svd") and given.oano:
         return given.oano(noise, backbone.outfit(encoded), residual=kind == "oano"), name
-    if kind == "svd":
-        raise TryOnError("The start svd is a part of OANO, and this model has none: choose another start.", "start")
     if kind == "inversion":
         raise TryOnError(
             "Inversion needs a real photo of the person in the garment: give start=Inversion(PHOTO), "

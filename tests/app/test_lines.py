@@ -1,13 +1,15 @@
 """Who waits for whom, and how GPU time is reserved."""
 
+from dataclasses import replace
 from threading import Event
+from types import SimpleNamespace
 
 import gradio as gr
 import pytest
 from gradio_client import handle_file
 from stand_ins import PATIENCE, quick_model, until
 
-from tryon import TryOn
+from tryon import TryOn, TryOnError
 from tryon.settings import Settings
 from tryon.ui import running
 from tryon.ui.jobs import Failed, Job, Made
@@ -43,6 +45,27 @@ def test_time_is_reserved_a_garment_at_a_time_and_gives_the_same_pictures(plain,
     assert asked == seconds
     assert [result.category for result in reserved] == ["lower+upper"] * 2
     assert [(r.settings, r.image.tobytes()) for r in reserved] == [(r.settings, r.image.tobytes()) for r in local]
+
+
+def test_a_long_comparison_is_split_and_a_bad_one_reserves_nothing(plain, person):
+    asked = []
+
+    def gpu(work, duration):
+        return lambda *arguments: asked.append(duration(*arguments)) or work(*arguments)
+
+    worker, job = Worker([quick_model("flux")], MainThread(), gpu), Job("flux", plain.me, [[plain.red]], [Settings()])
+    for change, cause in (({"sides": [Settings(start="svd")]}, "has none"), ({"real": person}, "same shape")):
+        with pytest.raises(TryOnError, match=cause):
+            worker.task(replace(job, **change), print, print)
+    events = events_of(worker, replace(job, sides=[Settings(steps=steps) for steps in (30, 6, 6, 30)], previews=False))
+    assert asked == [37, 21, 37]
+    assert [made.result.steps for made in events] == [30, 6, 6, 30]
+
+
+def test_on_zero_gpu_lite_stays_off_the_thread_on_which_cuda_is_emulated(plain):
+    main = SimpleNamespace(relay=lambda _: pytest.fail("It went to the main thread."))
+    worker = Worker([quick_model()], main, lambda work, duration: work)
+    assert isinstance(events_of(worker, Job("lite", plain.me, [[plain.red]], [Settings()]))[-1], Made)
 
 
 def test_a_reservation_that_is_too_long_is_named():

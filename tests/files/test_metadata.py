@@ -12,7 +12,7 @@ from PIL import Image, ImageCms
 from pillow_heif import register_heif_opener
 
 from tryon import TryOnError
-from tryon.io.photos import browsers_show, checked, read_pixels
+from tryon.io.photos import read_pixels
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 PICTURE = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 32, 3), np.uint8))
@@ -98,15 +98,6 @@ def test_a_large_profile_is_still_applied(read):
 def test_good_exif_outlives_its_bad_neighbour(read, kind, at, bad):
     file = saved(kind, exif=exif_of(TURNED))
     assert np.array_equal(read(file[:at] + bad + file[at:]), np.rot90(read(saved(kind)), -1))
-
-
-def test_a_file_with_broken_metadata_is_not_shown_as_it_is(tmp_path):
-    png, shown = saved("PNG"), []
-    for file in (png, png[:33] + chunk(b"pHYs", b"\0") + png[33:], saved("WEBP", exif=b"Exif\0\0not a header")):
-        (tmp_path / "photo").write_bytes(file)
-        with checked(tmp_path / "photo") as picture:
-            shown.append(browsers_show(picture))
-    assert shown == [True, False, False]
 
 
 def test_damaged_pixels_are_still_refused(read):

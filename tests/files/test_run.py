@@ -21,7 +21,8 @@ class Mirror:
         return person
 
     def run(self, person, garment, settings):
-        return Result(person.copy(), person.copy(), "lite", settings.prompt, "upper", 6, True, settings.seed, {})
+        made = "lite", settings.prompt, "upper", 6, True, settings.seed, {}, np.zeros(1)
+        return Result(person.copy(), person.copy(), *made)
 
 
 def photo(name, colour="red"):

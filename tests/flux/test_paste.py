@@ -87,7 +87,7 @@ def test_new_glasses_stay_on_the_face_and_the_rest_of_it_is_the_uploads_own(mode
     worn, lost = (np.int16(paste_back(seen, replace(frame, on_head=on_head))) for on_head in (True, False))
     assert np.abs(worn - drawn)[113:137, 246:302].max() <= 2
     assert (worn[mouth] == photo[mouth]).all()
-    assert (lost == photo)[lenses].mean() > 0.8
+    assert np.abs(lost - drawn)[113:137, 246:302].max() > 50
 
 
 def test_a_small_subject_keeps_their_face(paste, person):

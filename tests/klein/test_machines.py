@@ -1,6 +1,7 @@
 """Which machines get klein, its memory at full size, its benchmark, and training on it."""
 
 import json
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -14,9 +15,12 @@ from tryon.backbones.klein.text import truncated
 from tryon.backbones.large import machine
 from tryon.backbones.large.base import Base
 from tryon.backbones.large.placement import GB, MemoryPlan, size_in_bytes
+from tryon.backbones.large.visitors import Visitors
 from tryon.benchmarks.klein import contender, random_parts, weightless
 from tryon.benchmarks.large import measure
 from tryon.cli import main
+
+cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 
 
 @pytest.fixture
@@ -92,10 +96,31 @@ def test_at_full_size_a_12_gb_card_holds_the_whole_transformer_and_not_the_text_
     assert klein.velocity(encoded, encoded.references[0], torch.ones((), device="meta")).shape == (1, 32, 128, 96)
 
 
-def test_offloading_changes_no_pixel(klein, base, photos):
-    offloaded = TryOn.load("klein", base=base, device="cpu", safety_filter=False, memory=0.1)
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=cuda)])
+def test_offloading_changes_no_pixel(base, photos, device):
+    options = {"base": base, "device": device, "safety_filter": False}
+    resident, offloaded = (TryOn.load("klein", **options, memory=memory) for memory in (None, 0.1))
     assert offloaded.backbone.placement.startswith("3 of 3 blocks offloaded")
-    assert offloaded(*photos[:2], "hat", seed=0).raw == klein(*photos[:2], "hat", seed=0).raw
+    assert offloaded(*photos[:2], "hat", seed=0).raw == resident(*photos[:2], "hat", seed=0).raw
+
+
+def test_a_visitor_computes_only_after_its_copy_and_beside_the_next_ones(monkeypatch):
+    """The two streams are stand-ins that record what is asked of them."""
+    log, blocks = [], [torch.nn.Linear(2, 2) for _ in range(2)]
+    computing, copying = (
+        SimpleNamespace(wait_stream=lambda _, name=name: log.append(name)) for name in ("wait", "free")
+    )
+    streams = SimpleNamespace(
+        Stream=lambda: copying, current_stream=lambda: computing, stream=lambda _: nullcontext(log.append("copy"))
+    )
+    monkeypatch.setattr(torch, "get_device_module", lambda _: streams)
+    expected, home = torch.nn.Sequential(*blocks)(x := torch.ones(2)), blocks[0].weight.data_ptr()
+    Visitors(blocks, torch.device("cpu"))
+    for block in blocks:
+        block.register_forward_pre_hook(lambda *_: log.append("compute"))
+    assert torch.equal(torch.nn.Sequential(*blocks)(x), expected)
+    assert log == ["free", "copy", "wait", "free", "copy", "compute", "wait", "compute"]
+    assert blocks[0].weight.data_ptr() == home
 
 
 def test_the_content_filter_is_on_by_default(base, photos, classifier, monkeypatch):
@@ -154,7 +179,7 @@ def test_random_weights_are_whole():
     )
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+@cuda
 def test_the_largest_canvas_fits_in_12_gb():
     device, plan = torch.device("cuda"), MemoryPlan(memory=11.4)
     torch.cuda.empty_cache()

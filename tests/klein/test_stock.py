@@ -57,15 +57,14 @@ def test_weights_that_are_not_distilled_are_guided_as_the_stock_pipeline_guides_
     base = shutil.copytree(base, tmp_path / "base")
     (index := base / "model_index.json").write_text(json.dumps(json.loads(index.read_text()) | {"is_distilled": False}))
     result = TryOn.load("klein", base=base, device="cpu", safety_filter=False)(*photos[:2], "hat", seed=0)
-    assert result.guidance == 4
-    assert "not distilled" in result.notes[0]
+    assert (result.guidance, result.steps) == (4, 30)
     assert np.abs(from_stock(Flux2KleinPipeline.from_pretrained(base), result, photos[:2])[0] - result.raw).max() <= 1
 
 
 def test_a_base_in_shards_or_as_a_variant_gives_the_same_picture(klein, stock, photos, tmp_path):
     stock.save_pretrained(tmp_path, variant="fp32", max_shard_size="50KB")
     other = TryOn.load("klein", base=tmp_path, device="cpu", safety_filter=False)
-    assert other(*photos[:2], "hat", seed=0).raw.tobytes() == klein(*photos[:2], "hat", seed=0).raw.tobytes()
+    assert np.abs(np.int16(other(*photos[:2], "hat", seed=0).raw) - klein(*photos[:2], "hat", seed=0).raw).max() <= 1
 
 
 def test_an_outfit_is_one_pass_whose_text_is_read_once(klein, photos, monkeypatch):

@@ -27,7 +27,7 @@ def test_lite_gets_every_table_and_the_plot(command, lite_triplets, tmp_path):
         "--metrics",
         "ssim",
         "--steps",
-        1,
+        2,
         30,
         "--starts",
         "closed-form",
@@ -43,7 +43,7 @@ def test_lite_gets_every_table_and_the_plot(command, lite_triplets, tmp_path):
     )
     assert "interval" not in scores["30 steps"][DISTANCE] and DINO_KID not in scores["30 steps"]
     assert TOO_FEW in (tmp_path / "tables.md").read_text()
-    constants = {scale: scores[name][DISTANCE]["mean"] for name, scale in constant_scales().items()}
+    constants = {scale: scores[name][DISTANCE]["mean"] for name, scale in constant_scales(scores).items()}
     assert tables["best constant scale"] == min(constants, key=constants.get)
     assert open_photo(tmp_path / "steps.png").width > 400
 

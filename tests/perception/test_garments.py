@@ -67,7 +67,7 @@ def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person)
 
 @pytest.mark.parametrize(("likely", "category"), [(Kind.TOP, "upper"), (Kind.LEGGED, "lower"), (Kind.DRESS, "upper")])
 def test_what_is_on_sale_is_something_that_the_model_wears(likely, category):
-    assert worn_category(wearer_of({FineLabel.TOP: 600, FineLabel.BOTTOM: 400}), favouring(likely, 9)) == category
+    assert worn_category(wearer_of({FineLabel.TOP: 600, FineLabel.BOTTOM: 400}), favouring(likely, 3)) == category
 
 
 @pytest.mark.parametrize(

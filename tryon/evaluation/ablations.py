@@ -1,5 +1,6 @@
 """Scores each case against its real photo, in each of the variants that the paper's tables compare."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -17,7 +18,7 @@ from tryon.evaluation.standard import StandardMetrics
 from tryon.imaging import Array, thumbnail
 from tryon.pipeline import Prepared, TryOn
 from tryon.settings import MAX_SEED, MIN_STEPS
-from tryon.starts import AnyStart, Inversion
+from tryon.starts import AnyStart, check_start, with_real
 
 DISTANCE, DINO_KID, TOLD_APART = "DINOv2 distance", "DINOv2 KID", "Close-ups told apart"
 SCALES = (0, 0.25, 0.5, 0.75)  # of the noise, beside plain noise's 1
@@ -51,9 +52,10 @@ class Scored:
         return {v: {m: float(np.mean([s[v][m] for s in seeds])) for m in row} for v, row in seeds[0].items()}
 
 
-def constant_scales() -> dict[str, float]:
-    """By their variants' names."""
-    return {f"{MIN_STEPS} steps, scaled:{scale}": scale for scale in SCALES} | {f"{MIN_STEPS} steps": 1}
+def constant_scales(variants: Iterable[str]) -> dict[str, float]:
+    """Of the variants of these names, those that only scale the noise, each with its scale."""
+    found = (re.fullmatch(rf"{MIN_STEPS} steps(?:, scaled:([\d.]+))?", name) for name in variants)
+    return {match[0]: float(match[1] or 1) for match in found if match}
 
 
 class Ablations:
@@ -67,6 +69,8 @@ class Ablations:
     ) -> None:
         """The first variant is the whole method. `starts` are others to compare, beside the constant scales."""
         self.model, self.standard, self.seeds = model, StandardMetrics(metrics, model.device), seeds
+        for start in starts.values():
+            check_start(start, model.backbone, model.oano)
         on = "OANO" if model.oano else "closed-form start"
         self.variants = [
             Variant(f"{count} steps{label}", count, start, plotted=True)
@@ -91,8 +95,7 @@ class Ablations:
         features, shown = {}, []
         for seed in ((number + n * SEED_STRIDE) & MAX_SEED for n in range(self.seeds)):
             for variant in self.variants:
-                is_inversion = isinstance(variant.start, str) and variant.start == "inversion"
-                start = Inversion(Image.fromarray(photo)) if is_inversion else variant.start
+                start = with_real(variant.start, Image.fromarray(photo))
                 given = prepared if variant.instruction else unprompted
                 picture = np.array(self.model.generate(given, variant.steps, seed=seed, start=start).image)
                 made = Seen.of(picture, self.model.perception)

@@ -30,9 +30,10 @@ def write(cases: list[Scored], ablations: Ablations, folder: Path) -> ScoreTable
     groups = {"all": cases} | {name: [case for case in cases if case.category == name] for name in CATEGORIES}
     tables = {name: score_table(group, ablations.standard) for name, group in groups.items() if group}
     model, variants = ablations.model, ablations.variants
-    best = min(constant_scales(), key=lambda name: tables["all"][name][DISTANCE]["mean"])
+    scales = constant_scales(tables["all"])
+    best = min(scales, key=lambda name: tables["all"][name][DISTANCE]["mean"])
     about = {"model": model.card.name, "weights": model.backbone.weights, "seeds": ablations.seeds}
-    about |= {"best constant scale": constant_scales()[best]}
+    about |= {"best constant scale": scales[best]}
     counts = {name: len(groups[name]) for name in tables}
     each = [{"name": case.name, "category": case.category, "scores": case.scores} for case in cases]
     notes = [TOO_FEW] * (min(counts.values()) < FEWEST)
@@ -119,7 +120,7 @@ def _markdown(
     yield f"# `{about['model']}`, weights {about['weights']}"
     yield "Lower is better, except for SSIM. Brackets are paired 95% intervals of the change from the first row."
     yield f"Each case is the mean of {about['seeds']} seed(s)."
-    yield f"On these cases, the best constant scale of the noise is {about['best constant scale']}."
+    yield f"On these cases, the best constant scale of the noise is {about['best constant scale']:g}."
     yield "## By category"
     rows = [
         [f"{group} ({counts[group]})", v.name, *(_cell(scores[v.name].get(m)) for m in metrics)]

@@ -28,14 +28,6 @@ def upright(picture: Image.Image) -> Image.Image:
     return picture.transpose(Image.Transpose[turn]) if turn else picture
 
 
-def has_broken_exif(picture: Image.Image) -> bool:
-    try:
-        Image.Exif().load(picture.info.get("exif", b""))
-    except UNREADABLE:
-        return True
-    return False
-
-
 def pared(file: bytes) -> bytes:
     """The file with only the metadata that bears on its pixels, for when Pillow has refused the whole."""
     if file.startswith(b"\x89PNG"):

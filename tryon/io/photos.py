@@ -15,7 +15,7 @@ from PIL.PngImagePlugin import PngInfo, putchunk
 from pillow_heif import register_heif_opener
 
 from tryon.errors import TryOnError
-from tryon.io.metadata import PNG_HEADER, UNREADABLE, has_broken_exif, pared, upright
+from tryon.io.metadata import PNG_HEADER, UNREADABLE, pared, upright
 
 Photo = str | PathLike[str] | Image.Image
 
@@ -79,11 +79,6 @@ def read_pixels(photo: Photo | None, role: str = "person") -> np.ndarray:
         return np.array(_plain(upright(picture)))
 
 
-def browsers_show(picture: Image.Image) -> bool:
-    """Whether the file can be shown as it is. What its broken metadata hides, or does to a browser, is not known."""
-    return picture.format not in ("HEIF", "TIFF") and "pared" not in picture.info and not has_broken_exif(picture)
-
-
 def photos_in(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("*") if path.is_file() and not path.name.startswith("."))
 
@@ -133,9 +128,7 @@ def _opened(path: Path) -> Image.Image:
 
 
 def _pared(path: Path) -> Image.Image:
-    picture = Image.open(io.BytesIO(pared(path.read_bytes())), formats=FORMATS)
-    picture.info["pared"] = True
-    return picture
+    return Image.open(io.BytesIO(pared(path.read_bytes())), formats=FORMATS)
 
 
 def _plain(picture: Image.Image) -> Image.Image:

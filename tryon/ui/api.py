@@ -16,7 +16,7 @@ from PIL import Image
 
 from tryon.errors import TryOnError
 from tryon.io.photos import checked, open_photo
-from tryon.settings import CHOICES, MIN_STEPS, Settings, listed, random_seed
+from tryon.settings import CHOICES, MIN_STEPS, Settings, check_steps, listed, random_seed
 from tryon.ui.api_files import ApiFiles
 from tryon.ui.jobs import Event, Failed, Job, Made
 from tryon.ui.tasks import MAX_WAITING
@@ -69,7 +69,7 @@ class Api:
         """Dress the person in one garment or a list. Returns a PNG and its settings, after previews without any."""
         with _plain_errors():
             sides = [
-                Settings(category, prompt or "", _whole(steps), oano, _whole(seed), guidance, start or None, length)
+                Settings(category, prompt or "", _steps(steps), oano, _whole(seed), guidance, start or None, length)
             ]
             for made in self._run(model, person, garment, None, sides, request, previews=True):
                 if isinstance(made, Made):
@@ -101,7 +101,7 @@ class Api:
         both = (left_steps, left_oano, left_start or None), (right_steps, right_oano, right_start or None)
         with _plain_errors():
             sides = [
-                Settings(category, prompt or "", _whole(steps), None if start else oano, seed, guidance, start, length)
+                Settings(category, prompt or "", _steps(steps), None if start else oano, seed, guidance, start, length)
                 for steps, oano, start in both
             ]
             events = self._run(model, person, garment, real, sides, request, previews=False)
@@ -194,6 +194,11 @@ class Api:
 
 def _client(request: gr.Request | None) -> str:
     return (request.session_hash if request else None) or ""
+
+
+def _steps(number: Any) -> Any:
+    check_steps(_whole(number), MIN_STEPS)
+    return _whole(number)
 
 
 def _whole(number: Any) -> Any:

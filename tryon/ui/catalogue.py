@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from threading import Semaphore
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
@@ -21,10 +22,10 @@ from tryon.io.storage import replacing
 from tryon.ui import storage
 from tryon.ui.pictures import VIEW_SIDE
 from tryon.ui.records import Photo, file_name
-from tryon.ui.uploads import DECODING
 
 Role = Literal["person", "garment"]
 THUMBNAIL, PAGE = 240, 24  # pixels, and entries
+DECODING = Semaphore(2)  # apart from the uploads', which browsing must not hold up
 KINDS = {
     "Tops": "top|tee|shirt|tshirt|blouse|sweater|sweatshirt|jumper|hoodie|polo|tank|longsleeve|undershirt|upper",
     "Bottoms": "bottom|jeans|trousers|pants|shorts|skirt|leggings|chinos|lower",
@@ -103,7 +104,7 @@ class Catalogue:
     def _jpeg(self, entry: Entry, side: int, quality: int) -> bytes:
         with DECODING, checked(entry.path, self.role) as picture:
             picture.draft(None, (side, side))  # a JPEG then decodes only as finely as that needs
-            pixels = read_pixels(picture if picture.format == "JPEG" else entry.path, self.role)
+            pixels = read_pixels(picture if picture.format in ("JPEG", "MPO") else entry.path, self.role)
         Image.fromarray(thumbnail(pixels, side)).save(jpeg := io.BytesIO(), "JPEG", quality=quality)
         return jpeg.getvalue()
 

@@ -14,11 +14,12 @@ from tryon.errors import Refused, TryOnError, each_alone
 from tryon.evaluation.measures import Seen, paired_distance
 from tryon.imaging import size_of
 from tryon.io.photos import read_pixels
+from tryon.outfit import check_settings
 from tryon.pipeline import Prepared, TryOn
 from tryon.request import Person
 from tryon.result import Result
-from tryon.settings import MIN_STEPS, STARTS, Settings, built_in_start, check_steps
-from tryon.starts import Inversion, fitted_to
+from tryon.settings import STARTS, Settings, built_in_start
+from tryon.starts import check_same_shape, check_start, fitted_to, with_real
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,16 @@ class Job:
     inner: Sequence[Result | None] = ()  # if given, each side takes only the one pass that follows its result here
 
     def check(self, model: TryOn) -> None:
-        """A visitor names a start only from the list, so none can reach a file of the server."""
+        """Before GPU time is reserved. A visitor names a start only from the list, so none reaches a file or code."""
+        if self.real:
+            check_same_shape(size_of(read_pixels(self.real, "real")), size_of(read_pixels(self.person)))
         for side in self.sides:
-            check_steps(side.steps, MIN_STEPS)
-            side.wearings(len(self.outfits[0]))
+            check_settings(model.card, side, len(self.outfits[0]))
             is_known = isinstance(side.start, str) and (side.start in model.starts or built_in_start(side.start))
             if side.start is not None and not is_known:
                 names = ", ".join([*STARTS, *model.starts])
                 raise TryOnError(f"The start must be one of {names}, not {str(side.start)[:80]!r}.", "start")
+            check_start(side.start, model.backbone, model.oano)
             if side.start == "inversion" and not self.real:
                 raise TryOnError("Inversion needs a real photo of the person in the garment: add one.", "start")
 
@@ -107,14 +110,15 @@ def _sides(model: TryOn, job: Job, outfit: int, prepared: Prepared) -> Iterator[
         real = Seen.of(fitted_to(read_pixels(job.real, "real"), size), model.perception)
 
     def scored(result: Result) -> Made:
-        distance = real and paired_distance(real, Seen.of(np.asarray(result.image), model.perception), result.category)
+        made = Seen.of(np.asarray(result.image), model.perception) if real else None
+        distance = paired_distance(real, made, result.category) if real and made else None
         return Made(outfit, result, [request.category for request in requests], distance)
 
     if job.timed:
         model.warm_up(prepared)
         yield Shared(dict(prepared.timer.seconds))
     for n, side in enumerate(job.sides):
-        side = replace(side, start=Inversion(job.real)) if job.real and side.start == "inversion" else side
+        side = replace(side, start=with_real(side.start, job.real))
         if job.inner:
             events = model.dress(prepared, side, every, job.inside, job.inner[n])
         else:

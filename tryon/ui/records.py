@@ -13,7 +13,7 @@ import pandas as pd
 from tryon.errors import TryOnError
 from tryon.instruction import Wearing
 from tryon.result import Result
-from tryon.settings import MAX_SEED, MIN_STEPS, Settings, check_whole, listed, random_seed
+from tryon.settings import MAX_SEED, MIN_STEPS, Settings, check_steps, check_whole, listed, random_seed
 
 TRY_ON, COMPARE, NOISE = TABS = ("try-on", "compare", "noise")
 MAX_SEEDS, MAX_SIDES = 6, 6  # of a comparison
@@ -93,6 +93,8 @@ class Inputs:
         check_whole("number of seeds", COMPARE, self.seeds or 0, 1, MAX_SEEDS)
         if len(self.sides) > MAX_SIDES:
             raise TryOnError(f"At most {MAX_SIDES} starts can be compared at once: remove one.", COMPARE)
+        for steps, _ in self.sides:
+            check_steps(steps, MIN_STEPS)
         how: dict[str, Any] = {name: tuple(getattr(worn, name) for worn in self.outfit) for name in Wearing._fields}
         return [
             Settings(steps=steps, seed=(first + n) & MAX_SEED, guidance=self.guidance, start=start, **how)

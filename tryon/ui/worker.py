@@ -66,6 +66,7 @@ class Worker:
                 yield from self.zero_gpu.events(job)
             else:
                 events = jobs.work(model, job, self.latest[job.model], range(len(job.outfits)))
-                yield from events if needs_gpu(model) else self.main.relay(events)
+                # On ZeroGPU, `spaces` emulates CUDA on the main thread, which slows every call of torch there.
+                yield from events if self.zero_gpu or needs_gpu(model) else self.main.relay(events)
         except gr.Error as error:
             yield refusal(error, next((name for name in self.models if not self.uses_quota(name)), None))

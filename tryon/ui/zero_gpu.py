@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import gradio as gr
@@ -11,7 +10,7 @@ import gradio as gr
 from tryon.pipeline import TryOn
 from tryon.ui.jobs import Event, Failed, Job, Made, work
 
-SECONDS_TO_START = 10
+SECONDS_TO_START, MOST_SECONDS = 10, 40  # the latter, for a call of several sides
 INVERSION_STEPS = 9
 
 
@@ -22,27 +21,35 @@ class ZeroGPU:
         def forked(job: Job, outfit: int) -> Iterator[Event]:
             yield from work(models[job.model], job, {}, [outfit])
 
-        def seconds(job: Job, outfit: int) -> int:
-            model = models[job.model]
-            steps = sum(
-                (side.steps or model.default_steps) + INVERSION_STEPS * (side.start == "inversion")
-                for side in job.sides
-            )
-            garments = len(job.outfits[outfit]) if model.card.whole_outfits else 1
-            return round(SECONDS_TO_START + model.card.step_seconds * garments * (steps + job.timed))
+        self.models, self.reserved = models, gpu(forked, duration=self.seconds)
 
-        self.models, self.reserved = models, gpu(forked, duration=seconds)
+    def seconds(self, job: Job, outfit: int) -> int:
+        model = self.models[job.model]
+        steps = sum(side.steps or model.default_steps for side in job.sides) + job.timed
+        steps += INVERSION_STEPS * sum(side.start == "inversion" for side in job.sides)
+        garments = len(job.outfits[outfit]) if model.card.whole_outfits else 1
+        return round(SECONDS_TO_START + model.card.step_seconds * garments * steps)
 
     def events(self, job: Job) -> Iterator[Event]:
-        """Time is reserved for one garment and one seed at a time, so that no call asks for more than a quota."""
+        """Time is reserved for one garment and a few sides at a time, so that no call asks for a whole quota."""
         for outfit in range(len(job.outfits)):
-            for n, (_, sides) in enumerate(groupby(job.sides, lambda side: side.seed)):
-                for event in self._passes(replace(job, sides=list(sides), timed=job.timed and not n), outfit):
+            for part in self._parts(job, outfit):
+                for event in self._passes(part, outfit):
                     yield event
                 if isinstance(event, Failed):
                     if event.outfit is None:
                         return
                     break
+
+    def _parts(self, job: Job, outfit: int) -> Iterator[Job]:
+        part = replace(job, sides=job.sides[:1])
+        for side in job.sides[1:]:
+            larger = replace(part, sides=[*part.sides, side])
+            if self.seconds(larger, outfit) > MOST_SECONDS:
+                yield part
+                larger = replace(job, sides=[side], timed=False)
+            part = larger
+        yield part
 
     def _passes(self, job: Job, outfit: int) -> Iterator[Event]:
         job = replace(job, inner=[None] * len(job.sides))

@@ -3,11 +3,17 @@
 from collections.abc import Sequence
 
 from tryon.backbones.card import Card
-from tryon.instruction import ACCESSORIES, CLOTHES, Wearing, build_instruction, with_length
+from tryon.instruction import ACCESSORIES, CLOTHES, TASKS, Wearing, build_instruction, with_length
 
 
 def instruct(outfit: Sequence[Wearing]) -> list[str]:
-    return [build_instruction(wearing.category, with_length(wearing)) for wearing in outfit]
+    """The adapter knows no outer layer. Over a new top, it is worded as an accessory, so as not to replace that."""
+    instructions = [build_instruction(wearing.category, with_length(wearing)) for wearing in outfit]
+    has_top = any(wearing.category in ("upper", "dress") for wearing in outfit)
+    return [
+        text.replace(TASKS["upper"], "trying on jacket", 1) if has_top and wearing.category == "outer" else text
+        for text, wearing in zip(instructions, outfit, strict=True)
+    ]
 
 
 CARD = Card(

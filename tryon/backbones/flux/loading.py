@@ -9,7 +9,7 @@ from transformers import CLIPTextModel, T5EncoderModel
 
 from tryon.backbones.card import Options
 from tryon.backbones.flux.adapter import Adapter, Switch, attach, merge, read_adapter
-from tryon.backbones.flux.files import LAYOUT, Files
+from tryon.backbones.flux.files import Files
 from tryon.backbones.flux.model import Flux
 from tryon.backbones.flux.streams import Streams
 from tryon.backbones.flux.text import TextEncoder, Tokenize, tokenizers_in
@@ -38,10 +38,6 @@ class Parts:
 
 def on_disk(options: Options) -> bool:
     return Files.of(options).on_disk()
-
-
-def check_card(options: Options) -> None:
-    machine.check_card(LAYOUT.title, options, WORKING)
 
 
 def check(options: Options) -> None:

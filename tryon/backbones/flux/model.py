@@ -1,7 +1,7 @@
 """FLUX as a `Backbone`. Person and garment are both denoised, and the person is the result."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from diffusers import AutoencoderKL, FlowMatchEulerDiscreteScheduler
@@ -14,10 +14,13 @@ from tryon.backbones.flux.streams import Shared, Streams
 from tryon.backbones.flux.text import Text, TextEncoder
 from tryon.backbones.large.canvas import canvas_size, garment_canvas, person_canvas
 from tryon.backbones.large.pictures import Redrawing, encoded_picture
+from tryon.backbones.large.placement import RESIDENT
 from tryon.imaging import Array, size_of
 from tryon.oano import closed_form_start
 from tryon.request import Frame, Person, Request
 from tryon.sampler import schedule
+
+NO_LAYERS = "flux has not learnt outer layers, so this one may have replaced the top."
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class Encoded:
 
 class Flux:
     card = CARD
-    placement = "wholly on its device"
+    placement = RESIDENT
 
     def __init__(
         self,
@@ -50,7 +53,8 @@ class Flux:
         assert request.guidance is not None and not outer
         size, person = size_of(request.person.pixels), request.person.state(self._person_latent)
         latents = torch.cat([person, self._latent(garment_canvas(request.garment, canvas_size(size)))])
-        return self.conditioned(latents, request.instruction, request.guidance, Redrawing.of([request]))
+        redrawing = replace(Redrawing.of([request]), notes=(NO_LAYERS,) * (request.category == "outer"))
+        return self.conditioned(latents, request.instruction, request.guidance, redrawing)
 
     def conditioned(self, latents: Tensor, instruction: str, guidance: float, redrawing: Redrawing) -> Encoded:
         text = self.text(instruction)

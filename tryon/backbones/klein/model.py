@@ -14,14 +14,16 @@ from torch.nn import functional as F
 from tryon.backbones.klein import CARD
 from tryon.backbones.large.canvas import MAX_AREA, canvas_size, person_canvas
 from tryon.backbones.large.pictures import Redrawing, encoded_picture
+from tryon.backbones.large.placement import RESIDENT
 from tryon.compute.layers import scaled
 from tryon.imaging import Array, size_of
 from tryon.oano import closed_form_start
 from tryon.perception.cutouts import Matte
 from tryon.request import Frame, Person, Request, instruction_of
+from tryon.settings import MAX_STEPS
 
 GARMENT_AREA = MAX_AREA * 3 // 8  # every token of a reference is computed again at every step
-BASE_GUIDANCE, BASE_STEPS = 4.0, 20  # for weights that are not distilled: the guidance, and the fewest steps
+UNDISTILLED = replace(CARD, guidance=4.0, steps=MAX_STEPS, step_seconds=2 * CARD.step_seconds)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Encoded:
 
 
 class Klein:
-    placement = "wholly on its device"
+    placement = RESIDENT
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class Klein:
     ) -> None:
         """Only the `scheduler`'s sigmas are read: the steps are the sampler's."""
         self.transformer, self.vae, self.text, self.scheduler, self.weights = transformer, vae, text, scheduler, weights
-        self.card = CARD if is_distilled else replace(CARD, guidance=BASE_GUIDANCE, step_seconds=2 * CARD.step_seconds)
+        self.card = CARD if is_distilled else UNDISTILLED
 
     def encode(self, *outfit: Request) -> Encoded:
         garments = [self._latent(reference_of(request)) for request in outfit]
@@ -57,9 +59,6 @@ class Klein:
     def conditioned(
         self, references: Sequence[Tensor], instruction: str, guidance: float | None, redrawing: Redrawing
     ) -> Encoded:
-        if guidance is not None:
-            advice = f"These weights are not distilled: for a clear picture, take {BASE_STEPS} steps or more."
-            redrawing = replace(redrawing, notes=(*redrawing.notes, advice))
         unprompted = self.text("") if guidance and guidance > 1 else None
         return Encoded(references, self.text(instruction), unprompted, guidance or 1, redrawing)
 

@@ -1,5 +1,6 @@
 """klein, as training sees it."""
 
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -50,4 +51,5 @@ def load(options: Options, perception: Perception) -> TrainableKlein:
     parts = loading.read_parts(loading.base_of(options), dtype_of(options))
     start = read_adapter(Path(options.adapter), CARD.name, parts.weights) if options.adapter else {}
     attach(parts.transformer, loading.ADAPTED, start, options.rank)
-    return TrainableKlein(loading.assemble(parts, perception.device, MemoryPlan(working=loading.WORKING)), perception)
+    whole = MemoryPlan(working=-inf)  # a block that only visits the GPU cannot learn
+    return TrainableKlein(loading.assemble(parts, perception.device, whole), perception)

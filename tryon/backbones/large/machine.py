@@ -13,7 +13,7 @@ from tryon.compute.devices import chosen_device, how_to_get_cuda
 from tryon.errors import TryOnError
 
 AMPERE = (8, 0)  # the first with fused attention in bfloat16
-RESIDENT = 2 * GB  # what never leaves the card: the VAE, perception, the content filter and CUDA itself
+OTHERS = 2 * GB  # what never leaves the card: the VAE, perception, the content filter and CUDA itself
 
 
 def dtype_of(options: Options) -> torch.dtype:
@@ -38,7 +38,7 @@ def check_machine(base: Base, options: Options, working: float, more_bytes: Call
             f"{how_to_get_cuda()}, or use the lite model."
         )
     if device.type == "cuda" and not options.quantization:
-        room = torch.cuda.get_device_properties(device).total_memory - working * dtype.itemsize - RESIDENT
+        room = torch.cuda.get_device_properties(device).total_memory - working * dtype.itemsize - OTHERS
         if weights - room > (total := psutil.virtual_memory().total):
             raise TryOnError(
                 f"This GPU leaves {(weights - room) / GB:.0f} GB of {title}'s weights in host memory, and the machine "
@@ -55,7 +55,7 @@ def check_card(title: str, options: Options, working: float) -> None:
             f"{title} needs an RTX 30, an A10 or a later GPU, and the {card.name} has no fused attention in bfloat16: "
             "use the lite model."
         )
-    if card.total_memory < (needed := working * dtype.itemsize + RESIDENT):
+    if card.total_memory < (needed := working * dtype.itemsize + OTHERS):
         raise TryOnError(
             f"{title} needs a GPU of {needed / GB:.1f} GB, and the {card.name} has {card.total_memory / GB:.1f}: "
             "use a smaller model."

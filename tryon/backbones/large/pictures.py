@@ -30,14 +30,8 @@ class Redrawing:
 
     @classmethod
     def of(cls, outfit: Sequence[Request]) -> "Redrawing":
-        notes = tuple(
-            f"The kind of {request.name or 'this garment'} was not recognised, so it was taken for "
-            f"{request.category!r}. For shoes, a hat, a bag, glasses or jewellery, set the category."
-            for request in outfit
-            if request.guessed
-        )
         on_head = any(request.category in ON_THE_HEAD for request in outfit)
-        return cls(size_of(outfit[0].person.pixels), on_head, notes)
+        return cls(size_of(outfit[0].person.pixels), on_head)
 
     def frame(self, vae: Any, unscaled: Tensor) -> Frame:
         picture = vae.decode(unscaled.to(vae.dtype)).sample[0].float()

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from math import inf
 
-import psutil
 import torch
 from diffusers.hooks import apply_group_offloading
 from torch import nn
 
 from tryon.backbones.card import QUANTIZATIONS, Options
+from tryon.backbones.large.visitors import Visitors
 from tryon.errors import TryOnError
 
 GB = 2**30
-PINNED = 2.5  # host memory that pinning needs free, for each byte: torch rounds each tensor up to a power of two
+RESIDENT = "wholly on its device"
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,7 @@ class MemoryPlan:
     memory: float | None = None  # GB of GPU memory to plan for; None means what is free
     quantization: str | None = None
     compile: bool = False
-    working: float = 2.5 * GB  # for each byte of the dtype: activations, shared keys and values, and visiting blocks
+    working: float = 2.85 * GB  # for each byte of the dtype: activations, shared keys and values, and two visitors
 
     @classmethod
     def of(cls, options: Options, working: float) -> "MemoryPlan":
@@ -75,20 +75,14 @@ def place(
             block.compile(fullgraph=True)
         room -= size_in_bytes(block)
     if room < sum(map(size_in_bytes, text_blocks)):
-        _offload(text_blocks, device)
+        group = nn.ModuleDict({"blocks": nn.ModuleList(text_blocks)})
+        apply_group_offloading(group, device, num_blocks_per_group=1, low_cpu_mem_usage=True)
     else:
         nn.ModuleList(text_blocks).to(device)
     if not visitors:
-        return "wholly on its device"
-    _offload(visitors, device, device.type == "cuda")
+        return RESIDENT
+    Visitors(visitors, device)
     return f"{len(visitors)} of {len(blocks)} blocks offloaded to host memory, which is slower"
-
-
-def _offload(blocks: list[nn.Module], device: torch.device, streamed: bool = False) -> None:
-    """A `streamed` block is copied while the last one computes, from pinned memory if there is room, and never back."""
-    pinned = streamed and PINNED * sum(map(size_in_bytes, blocks)) < psutil.virtual_memory().available
-    options = {"use_stream": streamed, "record_stream": streamed, "low_cpu_mem_usage": not pinned}
-    apply_group_offloading(nn.ModuleDict({"blocks": nn.ModuleList(blocks)}), device, num_blocks_per_group=1, **options)
 
 
 def move_all_but(module: nn.Module, blocks: list[nn.Module], device: torch.device) -> None:

@@ -1,6 +1,7 @@
 // The examples under each photo, the catalogue's dialog, and a link that names a garment.
 
 const STRIP = 12;
+const TYPING_MS = 200;
 const firstPages = {}; // by role
 
 function tile(role, { id, name, kind, url }, captioned) {
@@ -44,7 +45,9 @@ function openCatalogue(role) {
     more.hidden = grid.children.length >= total;
   }
 
-  search.oninput = kind.onchange = () => list(0);
+  let typing = null;
+  search.oninput = () => (clearTimeout(typing), (typing = setTimeout(() => list(0), TYPING_MS)));
+  kind.onchange = () => list(0);
   const parts = [element("header", {}, search, kind), element("article", {}, grid, more), count];
   Object.assign(openDialog(element("main", {}, ...parts)), { ariaLabel: "Catalogue" }).classList.add("catalogue");
   list(0);
