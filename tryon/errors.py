@@ -2,10 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
-Made = TypeVar("Made")
 
 
 class TryOnError(ValueError):
@@ -20,13 +16,15 @@ class TryOnError(ValueError):
 
 
 @dataclass(frozen=True)
-class Refused(Generic[Item]):
+class Refused[Item]:
     item: Item
     message: str
     about: str | None
 
 
-def each_alone(items: Iterable[Item], work: Callable[[Item], Iterable[Made]]) -> Iterator[Made | Refused[Item]]:
+def each_alone[Item, Made](
+    items: Iterable[Item], work: Callable[[Item], Iterable[Made]]
+) -> Iterator[Made | Refused[Item]]:
     """All that `work` gives for each item. One that is refused is reported in its place, and the others go on."""
     for item in items:
         try:

@@ -3,15 +3,12 @@
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cv2
 import numpy as np
 
 Array = np.ndarray
 Size = tuple[int, int]
-First = TypeVar("First")
-Second = TypeVar("Second")
 
 
 def size_of(picture: Array) -> Size:
@@ -177,7 +174,7 @@ class Box:
         return ((points - (self.left, self.top)) / self.size * 2 - 1).astype(np.float32)
 
 
-def together(first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
+def together[First, Second](first: Callable[[], First], second: Callable[[], Second]) -> tuple[First, Second]:
     """Both at once. OpenCV and NumPy leave a core idle on pictures this small, and release the interpreter."""
     with ThreadPoolExecutor(1) as pool:
         other = pool.submit(second)

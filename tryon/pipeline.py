@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
-from typing import Any, Generic
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from torch import Tensor
 
 from tryon.backbones import BUILT_IN, loading
 from tryon.backbones.card import File, Options
-from tryon.backbones.protocol import Backbone, Encoded
+from tryon.backbones.protocol import Backbone
 from tryon.compute.timer import Timer
 from tryon.errors import TryOnError
 from tryon.imaging import Array, size_of
@@ -36,7 +36,7 @@ Outfit = Photo | Sequence[Photo]
 
 
 @dataclass(frozen=True)
-class Prepared(Generic[Encoded]):
+class Prepared[Encoded]:
     """A person and garments, encoded. Any number of pictures can be generated from it."""
 
     outfit: tuple[Request, ...]  # from the innermost
@@ -61,7 +61,7 @@ class Start:
     name: str
 
 
-class TryOn(Generic[Encoded]):
+class TryOn[Encoded]:
     options = Options()  # those with which it was loaded
 
     def __init__(

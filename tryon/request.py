@@ -2,13 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from tryon.compute.timer import Timer
 from tryon.imaging import Array, Box
 from tryon.perception import Cutout, Perception, Subject
-
-State = TypeVar("State")
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +19,7 @@ class Person:
     timer: Timer
     _states: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
-    def state(self, make: Callable[["Person"], State]) -> State:
+    def state[State](self, make: Callable[["Person"], State]) -> State:
         """What a stage works out from the person alone. It is made once, and serves all their garments."""
         if make not in self._states:
             self._states[make] = make(self)

@@ -1,6 +1,6 @@
 """What the pipeline needs from a generative model. Nothing else in the package knows which one it has."""
 
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from torch import Tensor
 
@@ -9,10 +9,8 @@ from tryon.imaging import Array
 from tryon.perception import Perception
 from tryon.request import Frame, Request
 
-Encoded = TypeVar("Encoded")
 
-
-class Backbone(Protocol[Encoded]):
+class Backbone[Encoded](Protocol):
     """Latents are (streams, channels, rows, columns). The first stream is the person's, or each is a garment's.
 
     A backbone keeps nothing of a request: all of that is in the value that `encode` returns.

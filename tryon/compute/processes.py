@@ -8,7 +8,7 @@ from accelerate.utils import gather_object
 from tqdm import tqdm
 
 from tryon.compute.devices import default_device
-from tryon.errors import Item, Made, Refused, each_alone
+from tryon.errors import Refused, each_alone
 
 
 def state() -> PartialState:
@@ -26,7 +26,9 @@ def once(work: Callable[[], object]) -> None:
     state().wait_for_everyone()
 
 
-def each(items: Sequence[Item], work: Callable[[Item], Made], label: str, name: Callable[[Item], object]) -> list[Made]:
+def each[Item, Made](
+    items: Sequence[Item], work: Callable[[Item], Made], label: str, name: Callable[[Item], object]
+) -> list[Made]:
     """Every process gets all the results, in order. A refused item is named on standard error, and left out."""
     made = []
     with state().split_between_processes(list(items)) as own:

@@ -8,9 +8,7 @@ from collections.abc import Iterator
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
+from typing import Any
 
 
 class MainThread:
@@ -18,7 +16,7 @@ class MainThread:
         self.asked: SimpleQueue[tuple[Iterator[Any], Future[Any]]] = SimpleQueue()
         self.serving = False
 
-    def relay(self, items: Iterator[Item]) -> Iterator[Item]:
+    def relay[Item](self, items: Iterator[Item]) -> Iterator[Item]:
         """The same items, none of which is None. Unless `serve` is running, the caller's thread makes them."""
         while (item := self._next(items)) is not None:
             yield item
@@ -33,7 +31,7 @@ class MainThread:
         finally:
             self.serving = False
 
-    def _next(self, items: Iterator[Item]) -> Item | None:
+    def _next[Item](self, items: Iterator[Item]) -> Item | None:
         if not self.serving:
             return next(items, None)
         answer: Future[Item | None] = Future()

@@ -85,7 +85,7 @@ def drawn_rows(people: Table, garments: list[Garment], first: int, category: str
             if chance > TOLD + IDLE:
                 style = Style.LOOSE if category == "upper" and ends[0] == WHOLE else Style.PLAIN
             dressing = dressing_map(drape, worn[COORDINATES], None if category == "lower" else joints, ends)
-            yield _example(n, first + g, category, style, chance < TOLD + IDLE, dressing, drape, False)
+            yield _example(int(n), first + g, category, style, chance < TOLD + IDLE, dressing, drape, False)
 
 
 def is_bodysuit(body: Tensor) -> bool:

@@ -122,7 +122,7 @@ def _staged(garment: Garment, props: Props, rng: Generator) -> Garment:
         rug = Box.of(mask).fitted((int(rng.integers(6, 12)), 9), rng.uniform(0.8, 1.2)).overlap(size)[0]
         picture[rug] = _ground(size, props, rng)[rug]
     cloth = mix(garment.photo.astype(np.float32), picture[0, 0], scenery.motif(mask, rng) * (rng.random() < 0.55))
-    shadow = np.roll(blur(mask, rng.uniform(2, 8)), rng.integers(-8, 9, 2), (0, 1)) * rng.uniform(-0.4, 0.5)
+    shadow = np.roll(blur(mask, rng.uniform(2, 8)), rng.integers(-8, 9, 2).tolist(), (0, 1)) * rng.uniform(-0.4, 0.5)
     picture *= 1 - shadow.clip(0)[..., None]
     behind, front = np.multiply(scenery.hanger(mask, bool(garment.kinds & BOTTOMS), rng), rng.random() < 0.4)
     colour = np.array([(20, 20, 20), (225, 225, 220), (190, 140, 85), rng.uniform(0, 255, 3)][rng.integers(4)])
