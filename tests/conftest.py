@@ -25,6 +25,10 @@ def pytest_collection_finish():
     gc.freeze()  # the libraries' objects, which each full collection would walk
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # or Triton lists its objects as leaks
+
+
 @pytest.fixture(scope="session")
 def model():
     return TryOn.load("lite", device="cpu")

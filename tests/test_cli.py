@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import sys
 
 import numpy as np
@@ -93,3 +94,10 @@ def test_a_bare_command_serves_on_localhost(monkeypatch):
     monkeypatch.setattr(use, "serve", served.append)
     assert main([]) == main(["--port", "9000"]) == 0
     assert [(args.host, args.port) for args in served] == [("127.0.0.1", None), ("127.0.0.1", 9000)]
+
+
+@pytest.mark.slow
+def test_the_command_prints_its_one_line_and_no_more(person, garment, tmp_path):
+    words = ["run", person, garment, "-o", tmp_path / "result.png", "--model", "lite"]
+    done = subprocess.run([sys.executable, "-m", "tryon", *words], capture_output=True, text=True, check=True)
+    assert len((done.stdout + done.stderr).splitlines()) == 1

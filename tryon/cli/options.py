@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import atexit
 import gc
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, _ActionsContainer
@@ -95,6 +96,8 @@ def import_pipeline() -> None:
         import_module("tryon.pipeline")
         gc.freeze()
         gc.enable()
+        if "triton" in sys.modules:  # at exit, it lists its frozen objects as leaks; collecting them takes a second
+            atexit.register(gc.unfreeze)
 
 
 def _given(args: Namespace) -> dict[str, Any]:
