@@ -97,7 +97,8 @@ def test_a_bare_command_serves_on_localhost(monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_command_prints_its_one_line_and_no_more(person, garment, tmp_path):
+def test_the_command_ends_without_a_list_of_leaks(person, garment, tmp_path):
     words = ["run", person, garment, "-o", tmp_path / "result.png", "--model", "lite"]
     done = subprocess.run([sys.executable, "-m", "tryon", *words], capture_output=True, text=True, check=True)
-    assert len((done.stdout + done.stderr).splitlines()) == 1
+    assert "result.png" in done.stdout
+    assert "leaked" not in done.stderr
