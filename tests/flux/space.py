@@ -11,17 +11,20 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-from zero_gpu import zero
+from zero_gpu import client, zero
 
 from tryon import TryOn, TryOnError
 from tryon.backbones.flux.model import Flux
 from tryon.backbones.large import machine
 
+QUOTA = 30  # seconds
 say = partial(print, flush=True)
 
 
 def schedule(*, duration, **_):
     say("reserved", duration.seconds)
+    if duration.seconds > QUOTA:
+        raise zero.ZeroGPUQuotaExceeded("You have exceeded your ZeroGPU quota. Try again in 1:02:03")
     return SimpleNamespace(allowToken="", nvidiaIndex=0, nvidiaUUID="", idle=False)
 
 
@@ -29,10 +32,10 @@ def no_secret(*_):
     raise TryOnError("There is no token.")
 
 
-zero.client.schedule = schedule
-zero.client.startup_report = lambda: say("registered")
-zero.client.allow = lambda _: say("forked", os.getpid() != MAIN)
-zero.client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
+client.schedule = schedule
+client.startup_report = lambda: say("registered")
+client.allow = lambda _: say("forked", os.getpid() != MAIN)
+client.release = zero.torch.init = zero.torch.move = lambda *_, **__: None
 MAIN, Flux.card = os.getpid(), replace(Flux.card, preview_seconds=0)
 if sys.argv[1:]:
     TryOn.load = partial(TryOn.load, "flux", device="cpu", base=sys.argv[1], adapter=sys.argv[2], safety_filter=False)

@@ -54,11 +54,13 @@ def test_flux_runs_in_a_forked_worker(tmp_path, mini, flux, drawings):
         for bad in ({"steps": 99}, {"guidance": -1}, {"garment": handle_file(__file__)}):
             with pytest.raises(AppError):
                 client.predict(**photos | bad, api_name="/tryon")
+        with pytest.raises(AppError, match="for another 1:02:03. The lite model needs none"):
+            client.predict(**photos, steps=30, api_name="/tryon")
         job = client.submit(**photos, steps=10, seed=4, api_name="/tryon")
         path, settings = job.result()
         _, off, _, on = client.predict(**photos, left_steps=14, api_name="/compare")
 
-    assert events == ["registered", "reserved 19", "forked True", "reserved 28", "forked True"]
+    assert events == ["registered", "reserved 37", "reserved 19", "forked True", "reserved 28", "forked True"]
     assert len(job.outputs()) == 10
     expected = flux(*drawings, steps=10, seed=4)
     assert settings == expected.settings

@@ -21,7 +21,16 @@ class ZeroGPU:
         def forked(job: Job, outfit: int) -> Iterator[Event]:
             yield from work(models[job.model], job, {}, [outfit])
 
-        self.models, self.reserved = models, gpu(forked, duration=self.seconds)
+        self.models, self.forked = models, gpu(forked, duration=self.seconds)
+
+    def reserved(self, job: Job, outfit: int) -> Iterator[Event]:
+        """From version 0.53, `spaces` raises errors of its own, which only a Space can import."""
+        try:
+            yield from self.forked(job, outfit)
+        except Exception as error:
+            if not isinstance(detail := getattr(error, "detail", None), dict):
+                raise
+            raise gr.Error(detail["message"], title=detail["title"]) from error
 
     def seconds(self, job: Job, outfit: int) -> int:
         model = self.models[job.model]
