@@ -9,7 +9,7 @@ from torch import nn
 from tryon import TryOnError
 from tryon.io import checkpoints
 from tryon.training.loop import Objective, Plan, train
-from tryon.training.optimisers import optimisers_for
+from tryon.training.optimisers import WEIGHT_DECAY, Muon, optimisers_for
 
 PLAN = Plan(steps=30, batch_size=8, learning_rate=0.03, save_every=10)
 
@@ -147,3 +147,16 @@ def test_a_state_of_version_1_resumes_unless_its_weights_name_another_backbone(t
         train(resumed, PLAN, tmp_path, {"weights": "def"})
     train(resumed, PLAN, tmp_path, {"weights": "abc"})
     assert len(resumed.seen) == 20
+
+
+@pytest.mark.parametrize("shape", [(32, 8, 3, 3), (96, 40)])
+def test_muon_steps_as_torchs_does(shape):
+    start, *gradients = torch.randn(4, *shape, generator=torch.Generator().manual_seed(0))
+    ours, stock = torch.nn.Parameter(start.clone()), torch.nn.Parameter(start.flatten(1).clone())
+    options = {"weight_decay": WEIGHT_DECAY, "momentum": 0.9, "adjust_lr_fn": "match_rms_adamw"}
+    for weight, optimiser in ((ours, Muon([ours], 0.9)), (stock, torch.optim.Muon([stock], **options))):
+        optimiser.param_groups[0]["lr"] = 0.01
+        for gradient in gradients:
+            weight.grad = gradient.view_as(weight).clone()
+            optimiser.step()
+    assert (ours.flatten(1) - stock).norm() < 0.03 * (stock - start.flatten(1)).norm()

@@ -7,24 +7,44 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim import AdamW, Muon, Optimizer
+from torch.optim import AdamW, Optimizer
+
+from tryon.compute.devices import fastest_dtype
 
 WEIGHT_DECAY = 0.05
+QUINTIC = 3.4445, -4.775, 2.0315  # the coefficients of Jordan and others (2024)
 
 
-class KernelMuon(Muon):
-    """Torch's Muon takes only matrices, so it is given each convolution kernel as an (out, in * k * k) view."""
+class Muon(Optimizer):
+    """Steps along the orthogonalised Nesterov momentum, sized as AdamW's steps are. A kernel counts as (out, rest).
 
-    def __init__(self, weights: list[nn.Parameter]) -> None:
-        self.pairs = [(weight, weight.detach().view(len(weight), -1)) for weight in weights]
-        super().__init__([view for _, view in self.pairs], weight_decay=WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw")
+    Torch's own takes no kernels, and always works in bfloat16, which takes seconds a step on a CPU without it.
+    """
 
+    def __init__(self, weights: list[nn.Parameter], momentum: float = 0.95) -> None:
+        super().__init__(weights, {"lr": 1e-3, "momentum": momentum})
+
+    @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        for weight, view in self.pairs:
-            view.data = weight.detach().view(view.shape)  # moving a model between devices replaces its storage
-            view.grad = None if weight.grad is None else weight.grad.reshape(view.shape)
-            weight.grad = None
-        return super().step(closure)
+        (group,) = self.param_groups
+        for weight in (weight for weight in group["params"] if weight.grad is not None):
+            gradient, rate = weight.grad.flatten(1), group["lr"]
+            mean = self.state[weight].setdefault("momentum_buffer", torch.zeros_like(gradient))
+            update = orthogonalised(gradient.lerp(mean.lerp_(gradient, 1 - group["momentum"]), group["momentum"]))
+            weight.mul_(1 - rate * WEIGHT_DECAY).sub_(
+                update.reshape_as(weight), alpha=0.2 * rate * max(update.shape) ** 0.5
+            )
+
+
+def orthogonalised(matrix: Tensor) -> Tensor:
+    """With singular values near 1, by five Newton-Schulz iterations."""
+    if len(matrix) > matrix.shape[1]:
+        return orthogonalised(matrix.T).T
+    x = (matrix / matrix.norm().clamp(min=1e-7)).to(fastest_dtype(matrix.device))
+    for _ in range(5):
+        gram = x @ x.T
+        x = x.addmm(gram.addmm(gram, gram, beta=QUINTIC[1], alpha=QUINTIC[2]), x, beta=QUINTIC[0])
+    return x
 
 
 def optimisers_for(model: nn.Module) -> list[Optimizer]:
@@ -36,7 +56,7 @@ def optimisers_for(model: nn.Module) -> list[Optimizer]:
     inner = [weight for name, weight in learning if is_inner(name, weight)]
     rest = [weight for name, weight in learning if not is_inner(name, weight)]
     adam = partial(AdamW, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    return [optimiser(weights) for optimiser, weights in ((KernelMuon, inner), (adam, rest)) if weights]
+    return [optimiser(weights) for optimiser, weights in ((Muon, inner), (adam, rest)) if weights]
 
 
 def optimiser_state(optimisers: list[Optimizer]) -> dict[str, Tensor]:
