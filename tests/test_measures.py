@@ -3,7 +3,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from tryon.evaluation import measures
+from tryon.evaluation import close_ups, measures
 from tryon.perception.heads import Label
 
 
@@ -28,3 +28,9 @@ def test_ghost_and_spill_count_their_own_regions():
 def test_realism_is_near_zero_only_for_a_like_set():
     real, like = torch.randn(2, 200, 64, generator=torch.Generator().manual_seed(0))
     assert abs(measures.realism(real, like)) < 0.02 < 0.5 < measures.realism(real, like + 0.5)
+
+
+def test_close_ups_are_told_apart_only_if_they_differ():
+    real, made = torch.randn(2, 60, 4, 16, generator=torch.Generator().manual_seed(0))
+    assert 0.4 < close_ups.told_apart(real, made) < 0.6
+    assert close_ups.told_apart(real, made + 1) > 0.95

@@ -180,7 +180,7 @@ def test_trained_weights_and_their_oano_load(lite_set, person, garment, tmp_path
     command("train", "oano", lite_set, "-o", tmp_path, "--steps", 2, "--batch-size", 1, "--weights", weights)
     assert {"lite-000002.png", "oano-000002.png"} <= {path.name for path in tmp_path.iterdir()}
     trained = TryOn.load("lite", weights=weights, oano_weights=oano)
-    assert trained.card.categories == ("upper", "lower", "dress")
+    assert trained.card.categories == ("upper", "lower", "dress", "outer")
     assert trained.oano.gain.weight.abs().sum() > 0
     assert trained(person, garment).image.size == size_of(read_pixels(person))
 
@@ -204,7 +204,7 @@ def test_evaluation_writes_scores_and_sheets(model, training_photos, tmp_path, m
     assert scores["untucked is longer"] == steered["untucked is longer"]
     assert scores["auto category"] == 1
     assert 0.5 < scores["cut, top's length"] < 1.5
-    assert 0 <= scores["close-ups told apart"] <= 1
+    assert not {"close-ups told apart", "realism"} & scores.keys()  # three cases are too few
     assert (tmp_path / "swaps-00.png").exists()
 
 
