@@ -15,12 +15,12 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 5,
+    "perception": 6,
     "lite": 2,
-    "painter": 1,
+    "painter": 2,
     "oano": 2,
     "training state": 2,
-    "training set": 3,
+    "training set": 4,
     "adapter": 1,
     "case": 3,
     "noise pair": 4,
