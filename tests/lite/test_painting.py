@@ -18,7 +18,6 @@ from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import FineLabel, Joint
 from tryon.training.lite.painter.examples import UNKNOWN, varied
 from tryon.training.lite.painter.examples import examples as examples_of
-from tryon.training.lite.painter.old_clothes import misfit
 
 MARK = torch.tensor([0.0, 255, 0])
 
@@ -98,9 +97,7 @@ def test_level_lines_run_on_behind_the_person():
 
 
 @pytest.fixture
-def drawn(woman, monkeypatch):
-    """Each misfit is shifted by a cell, since a slight one is no larger than the error of resampling."""
-    monkeypatch.setattr("tryon.training.lite.painter.examples.misfit", lambda *given: misfit(*given) + 1)
+def drawn(woman):
     scene, rng = prepare_scene(woman.pixels, [woman.subject]), np.random.default_rng(0)
     assert (scene.labels == FineLabel.OUTER).any()
     return [examples_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), 2, rng) for _ in range(6)]
@@ -123,4 +120,4 @@ def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
         errors.append([(x - true).abs().mean() for x in (remap(moved[None, None], at[None])[0, 0], moved)])
     after, before = np.transpose(errors)
     assert (after < before).all()
-    assert after.sum() < 0.55 * before.sum()
+    assert after.sum() < 0.55 * before.sum()  # a slight misfit is no larger than the error of resampling

@@ -1,7 +1,5 @@
 """Small building blocks that the perception heads and the built-in model share."""
 
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -18,29 +16,10 @@ class Residual(nn.Module):
         return x + self.second(F.silu(self.first(F.silu(x))))
 
 
-class Attention(nn.TransformerEncoderLayer):
-    """Lets every cell of a (B, C, h, w) map see all the others. It starts as the identity."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__(width, width // 64, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True)
-        zeroed(self.self_attn.out_proj)
-        zeroed(self.linear2)
-
-    def forward(self, x: Tensor) -> Tensor:  # type: ignore[override]
-        return super().forward(x.flatten(2).mT).mT.unflatten(2, x.shape[2:])
-
-
 def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:
     for parameter in layer.parameters():
         nn.init.zeros_(parameter)
     return layer
-
-
-def initial_state(make: Callable[[], nn.Module]) -> dict[str, Tensor]:
-    """Of a new module: the same every time, and with no effect on the caller's random numbers."""
-    with torch.random.fork_rng([]):
-        torch.default_generator.manual_seed(0)
-        return make().state_dict()
 
 
 def scaled(x: Tensor, size: tuple[int, ...]) -> Tensor:

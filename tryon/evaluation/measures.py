@@ -11,7 +11,6 @@ from torch.nn import functional as F
 from tryon.imaging import Array, Box, distance_to, resize, shrink, size_of
 from tryon.instruction import seen_as
 from tryon.perception import Perception
-from tryon.perception.encoder import WIDTH
 from tryon.perception.heads import WORN, Joint, Label
 
 SIZE = (384, 512)
@@ -19,7 +18,7 @@ SIZE = (384, 512)
 
 @dataclass(frozen=True)
 class Seen:
-    """A picture at SIZE, with perception's labels and stock DINOv2's features."""
+    """A picture at SIZE, with what perception makes of it."""
 
     pixels: Array
     labels: Array
@@ -33,8 +32,7 @@ class Seen:
         subject = perception.look(photo, Box(0, 0, *size_of(photo)))
         neck, pelvis = subject.joints[[Joint.NECK, Joint.PELVIS], 1] / len(photo) * SIZE[1]
         labels = resize(subject.probs, SIZE).argmax(-1)
-        features, cls_token = perception.encoder(subject.pixels)
-        return cls(resize(photo, SIZE), labels, neck, features[:WIDTH].cpu(), cls_token.cpu(), pelvis)
+        return cls(resize(photo, SIZE), labels, neck, subject.features.cpu(), subject.cls_token.cpu(), pelvis)
 
     @property
     def top(self) -> Array:

@@ -15,12 +15,12 @@ from tryon.io.storage import replacing
 
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
-    "perception": 6,
+    "perception": 5,
     "lite": 2,
-    "painter": 2,
+    "painter": 1,
     "oano": 2,
     "training state": 2,
-    "training set": 4,
+    "training set": 3,
     "adapter": 1,
     "case": 3,
     "noise pair": 4,

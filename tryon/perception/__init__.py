@@ -54,7 +54,7 @@ class Perception:
     def __init__(self, encoder: Encoder, weights: Path | None = None) -> None:
         self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
         self.heads = load_heads(weights or SHIPPED).to(self.device).eval().requires_grad_(False)
-        self.adapted, self.weights = encoder.adapted(self.heads.lora), fingerprint(weights or SHIPPED)
+        self.weights = fingerprint(weights or SHIPPED)
 
     def subject(self, photo: Array) -> Subject | None:
         """The most prominent person, framed from crown to mid-thigh; None if there is nobody."""
@@ -85,7 +85,7 @@ class Perception:
 
     def look(self, photo: Array, box: Box, size: Size = PERSON_SIZE) -> Subject:
         pixels = box.cut(photo, size)
-        features, cls_token = self.adapted(pixels)
+        features, cls_token = self.encoder(pixels)
         with precision(self.device, self.dtype):
             seen = self.heads.person(features[None], cls_token[None], self._tensor(pixels))
         probs = label_log_probs(seen.labels)[0].exp().permute(1, 2, 0).contiguous().cpu().numpy()
@@ -93,7 +93,7 @@ class Perception:
         joints = find_joints(seen.joints[0], box, other_people(probs))
         is_seated, faces_away = bool(seen.seated > 0), bool(seen.away > 0)
         left, right = (seen.behind[0] > 0).tolist()
-        return Subject(box, pixels, features[:WIDTH], probs, joints, is_seated, faces_away, (left, right))
+        return Subject(box, pixels, features[:WIDTH], cls_token, probs, joints, is_seated, faces_away, (left, right))
 
     def cutout(self, photo: Array, category: str = "auto") -> Cutout | None:
         """The garment in a photo; None if nothing stands out. Of a dressed person, the `category` says which one."""
@@ -130,7 +130,7 @@ class Perception:
 
     def _look_at_garment(self, photo: Array, box: Box) -> GarmentLook:
         pixels = box.cut(photo, GARMENT_PIXELS)
-        features, cls_token = self.adapted(resize(pixels, GARMENT_SIZE))
+        features, cls_token = self.encoder(resize(pixels, GARMENT_SIZE))
         with precision(self.device, self.dtype):
             logits, kinds, on_sale = self.heads.garment(features[None], cls_token[None], self._tensor(pixels))
         return GarmentLook(

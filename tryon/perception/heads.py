@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tryon.compute.layers import Residual, zeroed
-from tryon.perception.encoder import WIDTH, LoRA
+from tryon.perception.encoder import WIDTH
 from tryon.perception.pooling import AffinityPooling
 from tryon.perception.segmenter import Segmenter, Shape
 
@@ -176,7 +176,6 @@ class Heads(nn.Module):
     def __init__(self, shapes: dict[str, Shape] = SHAPES) -> None:
         super().__init__()
         self.shapes, self.person, self.garment = shapes, PersonHead(shapes["person"]), GarmentHead(shapes["garment"])
-        self.lora = LoRA()
 
 
 def label_log_probs(logits: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.compute.layers import Attention, Residual, scaled, zeroed
+from tryon.compute.layers import Residual, scaled, zeroed
 from tryon.perception.encoder import WIDTH
 
 FAINT = 0.016  # two levels, in pixels that run from -1 to 1
@@ -18,6 +18,15 @@ class Shape(TypedDict):
     blocks: int  # of attention
     middle: int  # the width at twice the patches' resolution
     cells: int  # across a patch at the finest stage; the logits have twice as many
+
+
+class Attention(nn.TransformerEncoderLayer):
+    """Lets every patch see the whole figure: only that tells a skirt from a dress. It starts as the identity."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(width, width // 64, 2 * width, 0.0, "gelu", batch_first=True, norm_first=True)
+        zeroed(self.self_attn.out_proj)
+        zeroed(self.linear2)
 
 
 class Segmenter(nn.Module):
@@ -34,7 +43,6 @@ class Segmenter(nn.Module):
         self.coarse = nn.Sequential(
             nn.Dropout2d(0.2), nn.Conv2d(self.channels, width, 1), Residual(width), Residual(width)
         )
-        # Only the whole figure tells a skirt from a dress.
         self.attention = nn.Sequential(*(Attention(width) for _ in range(shape["blocks"])))
         self.up = nn.Sequential(nn.Conv2d(width, 4 * middle, 1), nn.PixelShuffle(2), Residual(middle))
         self.narrow = nn.Conv2d(middle, 32, 1)
@@ -48,7 +56,7 @@ class Segmenter(nn.Module):
         h, w = features.shape[-2:]
         rows, columns = self.cells * h, self.cells * w
         coarse = self.coarse[:-1](features[:, : self.channels] / 2)
-        coarse = self.coarse[-1](self.attention(coarse))
+        coarse = self.coarse[-1](self.attention(coarse.flatten(2).mT).mT.unflatten(2, (h, w)))
         middle = self.up(coarse)
         pixels = scaled(pixels, (4 * rows, 4 * columns))
         edges = self.edges[1:](self.edges[0](3 * pixels) + self.faint(faint_contrasts(pixels)))

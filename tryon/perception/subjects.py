@@ -20,6 +20,7 @@ class Subject:
     box: Box
     pixels: Array  # (H, W, 3) bytes
     features: Tensor  # (384, H/14, W/14)
+    cls_token: Tensor  # (384,)
     fine_probs: Array  # (h, w, len(FineLabel))
     joints: Array  # (len(Joint), 3): x and y in the photo's pixels, and confidence
     is_seated: bool

@@ -1,19 +1,17 @@
 """The file that holds the heads."""
 
-from functools import partial
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
-from tryon.compute.layers import initial_state
 from tryon.io import checkpoints
 from tryon.perception.heads import FINE_LABELS, KINDS, FineLabel, Heads, Kind, Label
 from tryon.perception.segmenter import Shape
 
 SHIPPED = checkpoints.SHIPPED / "perception.safetensors"
 NEVER, UNLIKELY = -1e3, -4.0  # logits
-NEWEST = "lora.up.0"  # a tensor that no earlier version has
+NEWEST = "garment.on_sale.bias"  # a tensor that no earlier version has
 VERSION_1 = {
     "person": Shape(layers=1, width=96, blocks=0, middle=48, cells=4),
     "garment": Shape(layers=1, width=48, blocks=0, middle=48, cells=4),
@@ -35,9 +33,9 @@ def migrated(old: dict[str, Tensor], shapes: dict[str, Shape]) -> dict[str, Tens
     """The tensors of any version, for heads of these shapes. A layer that was added since does nothing."""
     if NEWEST in old:
         return old
-    new = initial_state(partial(Heads, shapes))
-    if "garment.on_sale.bias" in old:
-        return new | old
+    with torch.random.fork_rng([]):
+        torch.default_generator.manual_seed(0)
+        new = Heads(shapes).state_dict()
     for probe in ("person.away.1", "person.behind"):
         new[f"{probe}.weight"].zero_()
         new[f"{probe}.bias"].fill_(UNLIKELY)

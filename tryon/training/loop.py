@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +30,6 @@ class Objective(nn.Module, ABC):
 
     name: str
     model: nn.Module
-    momentum = 0.95
 
     @abstractmethod
     def batch(self, size: int) -> Table:
@@ -47,15 +46,6 @@ class Objective(nn.Module, ABC):
     def migrated(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
         """A stored training state, in the model's present layout."""
         return state
-
-
-def grown_state(state: Table, migrate: Callable[[Table], Table]) -> Table:
-    """With the model and its average migrated. The optimisers start afresh, since their layers have changed."""
-    grown = {"average.n_averaged": state["average.n_averaged"]}
-    for copy in ("model.", "average.module."):
-        own = {name.removeprefix(copy): tensor for name, tensor in state.items() if name.startswith(copy)}
-        grown |= {copy + name: tensor for name, tensor in migrate(own).items()}
-    return grown
 
 
 @dataclass(frozen=True)
@@ -92,10 +82,10 @@ def train(objective: Objective, plan: Plan, folder: Path, inputs: Mapping[str, o
     sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a clean garment leaves its last layers idle
     accelerator = Accelerator(cpu=processes.state().device.type == "cpu", kwargs_handlers=[sharing])
     run = checked_run(objective.name, plan, folder, inputs or {})
-    model = objective.to(accelerator.device).model
+    model = objective.model.to(accelerator.device)
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
     both = nn.ModuleDict({"model": model, "average": average})
-    optimisers = optimisers_for(model, objective.momentum)
+    optimisers = optimisers_for(model)
     start = _resume(run, objective, both, optimisers) if run.state.exists() else 0
     accelerator.wait_for_everyone()
 

@@ -9,13 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tryon.backbones.lite.guides import COARSE_GUIDES, FILLS, FINE_GUIDES, FITTING_GUIDES, LABELS, Layer
-from tryon.compute.layers import Attention, Residual, initial_state, scaled, zeroed
+from tryon.compute.layers import Residual, scaled, zeroed
 from tryon.imaging import Array
 from tryon.io import checkpoints
 
 WEIGHTS = checkpoints.SHIPPED / "painter.safetensors"
 MULTIPLE = 32  # of the sides of what it paints, in working pixels
-NOISE = 2  # channels of it, from which texture is made
 FLARE = 20.0  # levels added before a gain applies, so that black shows light too
 
 
@@ -26,20 +25,14 @@ class Painting(NamedTuple):
 
 
 class UNet(nn.Module):
-    """Each level is half as large as the one before, and has `blocks` residual blocks on the way down and up.
+    """Each level is half as large as the one before, and has `blocks` residual blocks on the way down and up."""
 
-    From the level `attending` on, attention follows them.
-    """
-
-    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...], attending: int | None = None) -> None:
+    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...]) -> None:
         super().__init__()
 
-        def stack(level: int) -> nn.Module:
-            layers = [Residual] * blocks[level] + [Attention] * (attending is not None and level >= attending)
-            return nn.Sequential(*(layer(widths[level]) for layer in layers))
-
         def stacks(count: int) -> nn.ModuleList:
-            return nn.ModuleList(map(stack, range(count)))
+            levels = zip(widths[:count], blocks, strict=False)
+            return nn.ModuleList(nn.Sequential(*(Residual(width) for _ in range(n))) for width, n in levels)
 
         self.encoder, self.decoder = stacks(len(widths)), stacks(len(widths) - 1)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
@@ -62,9 +55,8 @@ class Painter(nn.Module):
         )
         self.stem = nn.Sequential(nn.Conv2d(FINE_GUIDES, 32, 4, 2, 1), Residual(32))
         self.down, self.guides = nn.Conv2d(32, 64, 2, 2), nn.Conv2d(COARSE_GUIDES, 64, 3, padding=1)
-        self.unet = UNet((64, 112, 160, 160), (3, 3, 1, 1), attending=2)
+        self.unet = UNet((64, 112, 160, 160), (2, 2, 1, 1))
         self.up, self.half_size = nn.Conv2d(64, 32, 1), nn.Sequential(Residual(32), nn.Conv2d(32, 16, 1))
-        self.noise, self.texture = zeroed(nn.Conv2d(NOISE, 32, 1)), Residual(32)
         self.detail = nn.Conv2d(FINE_GUIDES, 16, 1)
         self.head = nn.Sequential(
             nn.SiLU(), nn.Conv2d(16, 16, 3, padding=1), nn.SiLU(), zeroed(nn.Conv2d(16, len(Layer) + FILLS + 1, 1))
@@ -74,7 +66,7 @@ class Painter(nn.Module):
     @classmethod
     def load(cls, path: Path = WEIGHTS) -> "Painter":
         painter = cls()
-        painter.load_state_dict(migrated(checkpoints.load(path, "painter")[0]))
+        painter.load_state_dict(checkpoints.load(path, "painter")[0])
         return painter.eval().requires_grad_(False)
 
     def save(self, path: Path) -> None:
@@ -94,22 +86,12 @@ class Painter(nn.Module):
         fine, coarse = fine.permute(0, 3, 1, 2), coarse.permute(0, 3, 1, 2)
         half = self.stem(fine)
         quarter = self.unet(self.down(half) + self.guides(coarse))
-        half = self.texture(half + scaled(self.up(quarter), half.shape[2:]) + self.noise(self._noise_like(half)))
-        full = scaled(self.half_size(half), fine.shape[2:]) + self.detail(fine)
+        full = scaled(self.half_size(half + scaled(self.up(quarter), half.shape[2:])), fine.shape[2:])
+        full = full + self.detail(fine)
         logits, gains, light = (self.head(full) + self.shortcut(full)).float().split([len(Layer), FILLS, 1], 1)
         logits = 2 * logits + F.pad(8 * fine[:, -1:], (0, 0, 0, 0, Layer.CLOTH, 0))  # it starts from the own outline
         colours = lit(127.5 * (scaled(coarse[:, :FILLS], fine.shape[2:]) + 1), gains / 4)
         return Painting(logits, colours.unflatten(1, (len(LABELS), 3)), light / 4)
-
-    def _noise_like(self, x: Tensor) -> Tensor:
-        """The same for every try-on, so that only the start sets two results apart."""
-        generator = None if self.training else torch.Generator(x.device).manual_seed(0)
-        return torch.randn(len(x), *x.shape[2:], NOISE, generator=generator, device=x.device).permute(0, 3, 1, 2)
-
-
-def migrated(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Version 1 lacks the attention, the noise and some blocks, which then do nothing."""
-    return tensors if "noise.weight" in tensors else initial_state(Painter) | tensors
 
 
 def _pulls(cloth: Tensor, figure: Tensor) -> Tensor:

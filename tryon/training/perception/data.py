@@ -1,4 +1,4 @@
-"""The perception heads' training set: views with their targets, in a table for each framing."""
+"""The perception heads' training set: views with their targets and DINOv2 features, in a table for each framing."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache, partial
@@ -6,11 +6,14 @@ from pathlib import Path
 from zlib import crc32
 
 import numpy as np
+import torch
 
 from tryon.datasets import tables
 from tryon.datasets.sources import Sources
 from tryon.errors import TryOnError
+from tryon.imaging import resize
 from tryon.perception import Perception
+from tryon.perception.heads import GARMENT_SIZE
 from tryon.training.perception import garments, migration, people
 from tryon.training.perception.garment_views import garment_views, worn_views
 from tryon.training.perception.objective import SHARES
@@ -33,8 +36,7 @@ def build(sources: Sources, folder: Path, perception: Perception) -> None:
     makers = recipe(sources, perception, Sam(perception.device, perception.dtype))
     tables.discard_stale([folder / f"{name}.safetensors" for name in makers], origin)
     for name, views in makers.items():
-        rng = np.random.default_rng(crc32(name.encode()))
-        tables.cached(folder / f"{name}.safetensors", partial(views, rng), origin, needed=False)
+        tables.cached(folder / f"{name}.safetensors", partial(rows, name, views, perception), origin, needed=False)
 
 
 def recipe(sources: Sources, perception: Perception, sam: Sam) -> dict[str, Views]:
@@ -68,6 +70,14 @@ def recipe(sources: Sources, perception: Perception, sam: Sam) -> dict[str, View
         "product-garment": partial(garment_views, garments.products(sources, perception, sam), props),
         "home-garment": partial(garment_views, garments.home(sources, perception, sam), props),
     }
+
+
+def rows(name: str, views: Views, perception: Perception) -> Iterator[tables.Row]:
+    for view in views(np.random.default_rng(crc32(name.encode()))):
+        features, cls_token = perception.encoder(
+            resize(view["pixels"], GARMENT_SIZE) if "kinds" in view else view["pixels"]
+        )
+        yield {**view, "features": features.permute(1, 2, 0).to(torch.float8_e4m3fn), "cls_token": cls_token.clone()}
 
 
 def read(folder: Path) -> dict[str, list[tables.Table]]:

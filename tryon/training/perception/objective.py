@@ -1,8 +1,6 @@
-"""Training the perception heads, and the LoRA on DINOv2 under them."""
+"""Training the perception heads."""
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +8,6 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.func import functional_call
 from torch.nn import functional as F
 
 from tryon.compute.layers import grid, remap, signed
@@ -20,9 +17,7 @@ from tryon.datasets.tables import Table
 from tryon.datasets.targets import ANY, allowed, one_of, partial_nll
 from tryon.imaging import Array, resize, size_of
 from tryon.io.sheets import contact_sheet
-from tryon.perception.encoder import WIDTH, Encoder, features_of, normalised
 from tryon.perception.heads import (
-    GARMENT_SIZE,
     WRISTS,
     FineLabel,
     Heads,
@@ -32,8 +27,9 @@ from tryon.perception.heads import (
     label_log_probs,
     part_log_probs,
 )
-from tryon.perception.weights import NEWEST, migrated, save_heads
-from tryon.training.loop import Objective, grown_state
+from tryon.perception.weights import save_heads
+from tryon.training.loop import Objective
+from tryon.training.perception.migration import migrated_state
 from tryon.training.perception.regions import PIECES, affinity_loss, dice_loss, impurity_loss
 
 PALETTE = np.array([
@@ -44,8 +40,6 @@ HELD_OUT = 24  # views at the start of each table
 CHEST = 0.55  # of the way from the neck to the pelvis
 # Cloth that is missed stays in a try-on as a scrap, and a hand or a bag that is missed is painted over.
 COSTLY, COST = CLOTH | one_of(FineLabel.HAND, FineLabel.CARRIED), 1.5
-# A flow and an OANO read the last layer in these framings, so it is held near stock DINOv2's, on which they learnt.
-ANCHORED, ANCHOR = ("close", "full", "garment"), 3.0
 SHARES = {"close": 0.35, "full": 0.2, "tall": 0.12, "wide": 0.05, "garment": 0.55}  # of the batch size
 
 
@@ -56,7 +50,7 @@ class PerceptionObjective(Objective):
     def __init__(self, sets: dict[str, list[Table]], heads: Heads) -> None:
         """`sets` has the tables of each framing."""
         super().__init__()
-        self.model, self.dinov2 = heads, Encoder.load(torch.device("cpu"), torch.float32).model
+        self.model = heads
         self.held, self.sets = {}, {}
         for framing, parts in sets.items():
             cuts = [min(HELD_OUT, tables.length(table) // 2) for table in parts]
@@ -78,25 +72,18 @@ class PerceptionObjective(Objective):
 
     def forward(self, batch: Table) -> dict[str, Tensor]:
         losses: Table = defaultdict(lambda: torch.zeros(()))
-        adapted = self._adapted(self.model)
         for framing in self.sets:
             views = {name.split(".")[1]: column for name, column in batch.items() if name.startswith(f"{framing}.")}
-            pixels, share = _for_dinov2(views), SHARES[framing]
-            views["features"], views["cls_token"] = seen = features_of(adapted, pixels)
-            found = _garment_losses(self.model, views) if "kinds" in views else _person_losses(self.model, views, share)
-            if framing in ANCHORED:
-                found["drift"] = ANCHOR * share * _drift(seen, features_of(self.dinov2, pixels))
+            is_garment, share = framing == "garment", SHARES[framing]
+            found = _garment_losses(self.model, views) if is_garment else _person_losses(self.model, views, share)
             for name, loss in found.items():
                 losses[name] = losses[name] + loss
         return dict(losses)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
-        device, rows, scores, adapted = next(model.parameters()).device, [], {}, self._adapted(model)
+        device, rows, scores = next(model.parameters()).device, [], {}
         for framing, held in self.held.items():
-            if not tables.length(held):
-                continue
             views = {name: column.to(device) for name, column in held.items()}
-            views["features"], views["cls_token"] = features_of(adapted, _for_dinov2(views))
             logits, *_ = _outputs(model, views, signed(views["pixels"]))
             found, known = _log_probs(_at_points(logits, views), framing).argmax(1), views["targets"] != ANY
             right = allowed(views["targets"], len(FineLabel)).gather(1, found[:, None])[:, 0]
@@ -110,13 +97,7 @@ class PerceptionObjective(Objective):
         save_heads(path, model)
 
     def migrated(self, state: dict[str, Tensor]) -> dict[str, Tensor]:
-        if f"model.{NEWEST}" in state:
-            return state
-        return grown_state(state, partial(migrated, shapes=self.model.shapes))
-
-    def _adapted(self, heads: Heads) -> Callable[..., Any]:
-        weights = heads.lora.merged(self.dinov2)
-        return lambda pixels, **options: functional_call(self.dinov2, weights, pixels, options)
+        return migrated_state(state, self.model.shapes)
 
 
 def tinted(pixels: Array, labels: Array) -> Array:
@@ -131,19 +112,6 @@ def no_bottom_on_chest(views: Table) -> Tensor:
     targets, bottom = views["targets"], int(one_of(FineLabel.BOTTOM))
     instead = torch.where(targets == bottom, int(one_of(FineLabel.OUTER, FineLabel.TOP, FineLabel.DRESS)), targets)
     return torch.where(on_chest & (targets != ANY), instead & ~bottom, targets)
-
-
-def _for_dinov2(views: Table) -> Tensor:
-    pixels = normalised(views["pixels"])
-    return F.interpolate(pixels, GARMENT_SIZE, mode="bilinear", antialias=True) if "kinds" in views else pixels
-
-
-def _drift(seen: tuple[Tensor, Tensor], stock: tuple[Tensor, Tensor]) -> Tensor:
-    """The last layer's relative squared error, mostly of the patches."""
-    patches, cls_token = (
-        F.mse_loss(a[:, :WIDTH], b[:, :WIDTH]) / b[:, :WIDTH].square().mean() for a, b in zip(seen, stock, strict=True)
-    )
-    return (patches + 0.2 * cls_token) / 2
 
 
 def _garment_losses(heads: Heads, views: Table) -> Table:
@@ -191,7 +159,7 @@ def _probe_loss(logits: Tensor, truth: Tensor) -> Tensor:
 
 def _outputs(heads: Heads, views: Table, pixels: Tensor) -> tuple[Tensor, ...]:
     head = heads.garment if "kinds" in views else heads.person
-    return head(views["features"], views["cls_token"], pixels)
+    return head(views["features"].permute(0, 3, 1, 2).float(), views["cls_token"], pixels)
 
 
 def _log_probs(logits: Tensor, framing: str) -> Tensor:

@@ -9,8 +9,8 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.backbones.lite.guides import BONES, COARSE, Layer
-from tryon.backbones.lite.painter import Painter, Painting, lit, migrated
+from tryon.backbones.lite.guides import COARSE, Layer
+from tryon.backbones.lite.painter import Painter, Painting, lit
 from tryon.backbones.lite.render import SHARPNESS
 from tryon.compute.layers import scaled, warp
 from tryon.datasets import tables
@@ -19,20 +19,17 @@ from tryon.io.sheets import contact_sheet
 from tryon.perception.heads import FineLabel
 from tryon.training.lite.painter.critic import Critic, Features
 from tryon.training.lite.painter.examples import UNKNOWN, examples, varied
-from tryon.training.loop import Objective, grown_state
+from tryon.training.loop import Objective
 
-CROPS = 1  # of each photo in a batch
+CROPS = 2  # of each photo in a batch
 REVIEWED = 96
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
 WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
-JUDGED = (0.6, 2, 1.2, 0.05)  # how much each Layer counts with the critic
-ADVERSARIAL = 1.0  # the size of the critic's gradient on the picture, in that of the features'
 
 
 class PainterObjective(Objective):
     name = "painter"
     model: nn.ModuleDict
-    momentum = 0.6  # with more, the painter and its critic chase each other in circles
 
     def __init__(self, scenes: list[Table], painter: Painter) -> None:
         super().__init__()
@@ -50,15 +47,15 @@ class PainterObjective(Objective):
     def forward(self, batch: Table) -> dict[str, Tensor]:
         painter: Any = self.model["painter"]
         critic: Any = self.model["critic"]
+        self.features.eval()
         painting, real = painter(batch["fine"], batch["coarse"]), batch["pixels"].permute(0, 3, 1, 2).float()
         made, losses = _restored(painting, batch, real)
         real_features, made_features = self.features(real), self.features(made)
-        gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features[1:], real_features[1:], strict=True)]
-        bones = batch["coarse"][..., -BONES - 1 : -1].permute(0, 3, 1, 2)
-        attention = _of_layers(JUDGED, batch["layers"])
-        fooled, judged = critic.losses(real_features, made_features, bones, attention)
-        losses |= balanced(made, features=(2.5 * torch.stack(gaps).sum(), 1), adversarial=(fooled, ADVERSARIAL))
-        return losses | {"critic": 0.1 * judged} | _fitting_losses(painter.fit(batch["guides"]), batch)
+        gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features, real_features, strict=True)]
+        layers = batch["layers"][:, None]
+        fooled, judged = critic.losses(real_features, made_features, (layers == Layer.SKIN).float())
+        losses |= {"features": 2.5 * torch.stack(gaps).sum(), "adversarial": 0.055 * fooled, "critic": 0.1 * judged}
+        return losses | _fitting_losses(painter.fit(batch["guides"]), batch)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
         """Rows: the known pixels with the garment's outline, the painted picture, and the real one."""
@@ -78,15 +75,6 @@ class PainterObjective(Objective):
     def export(self, model: Any, path: Path) -> None:
         model["painter"].save(path)
 
-    def migrated(self, state: Table) -> Table:
-        """A run of version 1 goes on with a new critic."""
-
-        def grown(old: Table) -> Table:
-            painter = {name.removeprefix("painter."): x for name, x in old.items() if name.startswith("painter.")}
-            return self.model.state_dict() | {f"painter.{name}": x for name, x in migrated(painter).items()}
-
-        return state if "model.critic.stem.weight" in state else grown_state(state, grown)
-
     def _drawn(self, size: int, odds: np.ndarray, rng: np.random.Generator) -> Table:
         fitting, painting = [], []
         for n in rng.choice(len(odds), -(-size // CROPS), p=odds / odds.sum()):
@@ -98,24 +86,6 @@ class PainterObjective(Objective):
             fitting.append(whole)
             painting += crops
         return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
-
-
-def balanced(picture: Tensor, **losses: tuple[Tensor, float]) -> Table:
-    """Each (loss, size) keeps its value, but its gradient on the `picture` is that many times the first one's.
-
-    A critic's gradient swings by orders of magnitude as it learns, so no fixed weight suits a whole run.
-    """
-    gradients = [torch.autograd.grad(loss, picture, retain_graph=True)[0] for loss, _ in losses.values()]
-    unit, zero = gradients[0].norm(), picture - picture.detach()
-    return {
-        name: loss.detach() + (zero * gradient).sum() * size * unit / gradient.norm().clamp(min=1e-12)
-        for (name, (loss, size)), gradient in zip(losses.items(), gradients, strict=True)
-    }
-
-
-def _of_layers(values: tuple[float, ...], layers: Tensor) -> Tensor:
-    """(B, 1, H, W): each pixel's Layer's value, and 0 where it has none."""
-    return torch.stack([value * (layers == layer) for layer, value in zip(Layer, values, strict=True)]).sum(0)[:, None]
 
 
 def _bareness(labels: np.ndarray) -> float:
@@ -130,8 +100,7 @@ def _plain_cloth(batch: Table) -> Tensor:
 def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     """The painted picture, and the losses that need no judge.
 
-    The garment is not the painter's to draw, so the picture takes the real one. Colours are compared over coarse
-    cells: a loss on each pixel would reward a blur.
+    A print is not the painter's to draw, nor the background's texture, so the picture takes the real ones.
     """
     layers = batch["layers"][:, None].long()
     known, plain = layers != UNKNOWN, _plain_cloth(batch)
@@ -141,15 +110,15 @@ def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, d
     shown = (SHARPNESS * painting.logits).softmax(1)
     for layer, colours in zip(Layer, (background, skin, other, cloth), strict=True):
         here = layers == layer
-        gap = (colours - real) * (plain if layer == Layer.CLOTH else here)
-        error = error + WEIGHTS[layer] * F.avg_pool2d(gap, COARSE).abs().mean()
+        error = error + WEIGHTS[layer] * ((colours - real).abs() * (plain if layer == Layer.CLOTH else here)).mean()
         if layer in (Layer.BACKGROUND, Layer.SKIN):  # an edge that is a little out must not show a halo
             around, support = _local_mean(real, here, 3)
-            gap = (colours - around) * (known & ~here & (support > 0.05))
-            error = error + 0.5 * F.avg_pool2d(gap, 2).abs().mean()
-        made = made + shown[:, layer, None] * (torch.where(here, real, cloth.detach()) if colours is cloth else colours)
+            error = error + 0.5 * ((colours - around).abs() * (known & ~here & (support > 0.05))).mean()
+        if layer in (Layer.BACKGROUND, Layer.CLOTH):
+            colours = torch.where(here & ~plain, real, colours)
+        made = made + shown[:, layer, None] * colours
     nll = -((probs.gather(1, layers * known) + DOUBT).log() - np.log1p(DOUBT)) * known
-    shading = _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
+    shading = 4 * _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
 
 

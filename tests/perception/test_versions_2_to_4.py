@@ -1,8 +1,7 @@
-"""Heads, sets and runs of versions 2 to 5, which lack some layers."""
+"""Heads, sets and runs of versions 2 to 4, which lack some layers."""
 
 import json
 
-import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -11,13 +10,11 @@ from tryon.cli import main
 from tryon.datasets import tables
 from tryon.datasets.targets import ANY, one_of
 from tryon.io import checkpoints
-from tryon.perception import Perception
 from tryon.perception.heads import FineLabel, Joint
 from tryon.perception.weights import SHIPPED, load_heads
 from tryon.training.perception import data
 
-LACKS = {"5": ("lora.",), "4": ("lora.", ".on_sale.")}
-LACKS["3"] = (*LACKS["4"], ".faint.", ".behind.")
+LACKS = {"4": (".on_sale.",), "3": (".on_sale.", ".faint.", ".behind.")}
 LACKS["2"] = (*LACKS["3"], ".pooling.", ".away.")
 
 
@@ -55,13 +52,6 @@ def test_the_heads_give_their_own_labels_and_refuse_nobody(old):
     assert seen.away < 0
 
 
-def test_they_read_stock_dinov2(old, model):
-    picture = np.random.default_rng(0).integers(0, 256, (56, 42, 3), np.uint8)
-    stock = model.perception.encoder
-    assert torch.equal(Perception(stock, old).adapted(picture)[0], stock(picture)[0])
-
-
-@pytest.mark.parametrize("old", ["2", "3", "4"], indirect=True)
 def test_their_kinds_still_say_what_is_on_sale(old):
     generator = torch.Generator().manual_seed(0)
     inputs = [torch.randn(shape, generator=generator) for shape in ((1, 1152, 4, 4), (1, 384), (1, 3, 96, 96))]
@@ -96,4 +86,3 @@ def test_a_run_goes_on(old, old_set):
     trained, _ = checkpoints.load(old, "perception")
     assert 0 < (trained[name := "person.segmenter.narrow.weight"] - heads[name]).abs().max() < 0.02
     assert trained["person.pooling.gates.2.weight"].any()
-    assert trained["lora.up.0"].any()
