@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import runpy
 import shutil
 import threading
 from dataclasses import replace
@@ -240,6 +241,12 @@ def test_a_truncated_file_is_named_with_the_command_that_mends_it(server, name):
     path.write_bytes(path.read_bytes()[:-99])
     with pytest.raises(TryOnError, match=f"damaged.*hf download {BASE} {name} --force-download"):
         TryOn.load("flux", device="cpu")
+
+
+def test_a_mirrors_endless_timeout_does_not_stop_a_download(server, monkeypatch):
+    monkeypatch.setattr(hub.constants, "HF_HUB_ETAG_TIMEOUT", 1_500_000_000)
+    runpy.run_path(model_folder.__code__.co_filename)
+    assert Files().adapter_file().is_file()
 
 
 def test_a_small_models_damaged_file_is_fetched_again(server):

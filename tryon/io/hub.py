@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import huggingface_hub as hub
+from huggingface_hub import constants
 from huggingface_hub.errors import (
     GatedRepoError,
     HfHubHTTPError,
@@ -18,6 +19,9 @@ from huggingface_hub.utils import httpx
 from safetensors import SafetensorError, safe_open
 
 from tryon.errors import TryOnError
+
+# A mirror may ask for a wait of years, which overflows the timeout of httpcore2's sockets.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, 86_400)
 
 
 def model_folder(repo: str, *others: str) -> Path:
