@@ -143,6 +143,12 @@ def test_a_narrow_top_is_let_out_over_the_hips_and_not_at_the_chest(left, right)
     assert (worn[:20] == cloth[:20]).all()
 
 
+def test_cloth_that_is_one_cell_wide_is_let_out_by_a_finite_flow():
+    cloth, hips = np.zeros((2, 80, 60), bool)
+    cloth[10:55, 30], hips[40:, 20:40] = True, True
+    assert np.isfinite(letting_out(cloth, hips)).all()
+
+
 def test_a_bodysuit_is_told_from_a_shirt():
     suit = (Y > 10) & (np.interp(Y, [150, 210, 211], [40, 8, 0]) > OUT)
     assert is_bodysuit(torch.from_numpy(suit))

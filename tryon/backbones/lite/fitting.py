@@ -80,5 +80,6 @@ def letting_out(cloth: Array, hips: Array) -> Array:
         own = np.maximum.accumulate(own * (rows >= both.argmax() - 3))  # a curved hem is not a narrow one
         short = (needed + 0.3 - own).clip(0, GIVE) * both
         short = smoothed((short * (1.25 - (rows - rows[:, None]) / 14).clip(0, 1)).max(1), 2)
-        flow[..., 0] -= np.sign(x - middle) * short[:, None] * (outward / (own.max() + short[:, None])).clip(0, 1)
+        reach = (own.max() + short[:, None]).clip(min=0.5)
+        flow[..., 0] -= np.sign(x - middle) * short[:, None] * (outward / reach).clip(0, 1)
     return flow
