@@ -136,7 +136,7 @@ def _hole(
     if category == "upper":  # tights under a hidden skirt would pass for trousers that bulge at the hips
         body &= np.arange(len(labels))[:, None] < _hem_over_legwear(labels) - 0.15 * TORSO
     covered = sleeves | (body & ~(arms & (_enlarged(places.arm.along) > 0.1)))
-    ease = rng.uniform(0.07, 0.2) if rng.random() < 0.3 else rng.uniform(0, 0.07)  # than any that the fitting sees
+    ease = rng.uniform(0.07, 0.2) if rng.random() < 0.3 else rng.uniform(0, 0.07)  # more than the fitting sees
     looser = (ease * (1 + 0.5 * smooth_noise(size_of(old.figure), 9, rng))).clip(0) * (places.along > -0.2)
     hidden = covered & ((labels != FineLabel.BACKGROUND) | (_enlarged(old.figure + looser) > 0))
     hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
