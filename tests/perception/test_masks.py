@@ -34,6 +34,16 @@ def test_white_dots_and_stripes_by_the_outline_are_no_holes(shirt):
     assert on_flat_backdrop(photo, sam_that_finds(shirt))[43:357, 43:257].all()
 
 
+@pytest.mark.parametrize("is_sam_right", [True, False])
+def test_white_stripes_that_reach_the_outline_give_a_whole_mask_or_none(shirt, is_sam_right):
+    dark = shirt & (np.arange(400)[:, None] % 24 >= 8)
+    mask = on_flat_backdrop(
+        np.where(dark[..., None], 30, np.full(3, BACKDROP)).astype(np.uint8),
+        sam_that_finds(shirt if is_sam_right else dark),
+    )
+    assert mask[43:357, 43:257].all() if is_sam_right else mask is None
+
+
 def test_white_cloth_is_whole_though_a_part_is_the_backdrops_colour(shirt):
     photo = np.where(shirt[..., None], BACKDROP - 6, np.full(3, BACKDROP)).astype(np.uint8)
     photo[40:100, 100:200] = BACKDROP

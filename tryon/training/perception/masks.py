@@ -25,6 +25,7 @@ from tryon.training.perception.sam import Sam
 NOISE, PALE = 2.5, 20  # levels from the backdrop's colour
 LUMA = np.array([0.3, 0.59, 0.11], np.float32)
 DOT = 0.07  # of the photo's height: a hole that is less high is a dot or a stripe
+TORN = 0.012  # of a mask's area
 DEEP = 0.035  # of the photo's height: a print lies at least so far within the outline
 
 
@@ -45,24 +46,37 @@ def outlined(photo: Array, polygon: list[int], sam: Sam) -> Array:
 
 
 def on_flat_backdrop(photo: Array, sam: Sam) -> Array | None:
-    """The garment to the pixel. Pale cloth may have gaps in its outline, so SAM fills it, at more contrast."""
+    """The garment to the pixel. Pale cloth or a print may leave gaps in its outline, so SAM fills it."""
     difference = blur(photo, 0.7) - np.median(np.concatenate([photo[:, 0], photo[:, -1]]), 0)
     gap = np.maximum(np.abs(difference @ LUMA), 0.3 * np.abs(difference).max(-1))  # compression smears colour
     nearby, around = (cv2.dilate(gap, np.ones((side, side), np.uint8)) for side in (5, 21))
     stands_out = gap > np.maximum(NOISE, np.maximum(0.45 * nearby, 0.08 * around))  # an edge lies half way up
     mask = _with_prints(largest_region(stands_out), gap)
-    if not mask.any() or (gap[mask] < PALE).mean() < 0.06:
-        return mask if mask.any() else None
-    closed = cv2.morphologyEx(stands_out.view(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8)) > 0
+    if not mask.any():
+        return None
+    is_pale = (gap[mask] < PALE).mean() > 0.06
+    if not is_pale and not is_torn(mask, stands_out):
+        return mask
     enhanced = (128 + 40 * np.arcsinh(difference / NOISE)).clip(0, 255).astype(np.uint8)
-    ((logits, _),) = sam.snapped(enhanced, [_with_prints(large_regions(closed, 0.02), gap)])
+    rough = _with_prints(large_regions(_closed(stands_out, 3 if is_pale else 12), 0.02), gap)
+    ((logits, _),) = sam.snapped(enhanced if is_pale else photo, [rough])
     found = large_regions(logits > 0, PIECE)
     if (stands_out & ~grow(found, 5)).sum() > 0.02 * found.sum() or (found & (gap > 1)).sum() < 0.6 * found.sum():
         return None
     mask = largest_region((stands_out & (grow(found, 3) | (gap > 2 * NOISE))) | shrink(found, 1))
     mask = blur(_with_prints(mask, gap), 0.8) > 0.45
     alone = mask[Box.of(mask).overlap(size_of(mask))[0]]
-    return mask if (alone & alone[:, ::-1]).sum() > 0.93 * alone.sum() else None  # a torn one is lopsided
+    is_lopsided = (alone & alone[:, ::-1]).sum() < 0.93 * alone.sum()
+    return None if is_lopsided or is_torn(mask, stands_out) else mask
+
+
+def is_torn(mask: Array, stands_out: Array) -> bool:
+    """As where a print has the backdrop's colour: it leaves out some of what stands out, or is full of cracks."""
+    return bool(max((stands_out & ~grow(mask, 2)).sum(), (_closed(mask, 3) & ~mask).sum()) > TORN * mask.sum())
+
+
+def _closed(mask: Array, radius: float) -> Array:
+    return shrink(grow(mask, radius), radius)
 
 
 def _with_prints(mask: Array, gap: Array) -> Array:

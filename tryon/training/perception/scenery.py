@@ -102,12 +102,21 @@ def hanger(mask: Array, clips: bool, rng: Generator) -> tuple[Array, Array]:
     return behind / np.float32(255), front / np.float32(255)
 
 
+def all_over(size: Size, rng: Generator) -> Array:
+    """A mask of stripes or dots, or of an animal's or a leaf's irregular ones."""
+    if rng.random() < 0.5:
+        waves = np.cos(pixel_centres(size) * 2 * np.pi / np.exp(rng.uniform(2, 4.3)) + rng.uniform(0, 7, 2))
+        return (waves[..., int(rng.random() < 0.7)] if rng.random() < 0.6 else waves.prod(-1)) > rng.uniform(-0.6, 0.7)
+    knots = (np.divide(size, rng.uniform(4, 14) * rng.choice([1, 1, 4], 2)) + 2).astype(int)
+    noise = cv2.resize(rng.standard_normal(knots[::-1], np.float32), size, interpolation=cv2.INTER_CUBIC)
+    return np.abs(noise) < rng.uniform(0.2, 0.8) if rng.random() < 0.4 else noise > rng.uniform(-0.6, 0.7)
+
+
 def motif(mask: Array, rng: Generator) -> Array:
-    """The alpha of dots or stripes all over the garment; or of a blot, a band or a word, well inside it."""
-    if rng.random() < 0.45:
-        waves = np.cos(pixel_centres(size_of(mask)) * 2 * np.pi / rng.uniform(7, 36) + rng.uniform(0, 7, 2))
-        pattern = waves[..., rng.integers(2)] if rng.random() < 0.5 else waves.prod(-1)
-        return blur((pattern > rng.uniform(0.1, 0.8)) & shrink(mask, rng.uniform(2, 4)), 0.6)
+    """The alpha of a print all over the garment; or of a blot, a band or a word, well inside it."""
+    if rng.random() < 0.65:
+        pattern = all_over(size_of(mask), rng) & shrink(mask, rng.choice([0, 0, 3]))
+        return blur(pattern, 0.6) * min(1, rng.uniform(0.85, 1.1))
     drawn, box = np.zeros(mask.shape, np.uint8), Box.of(mask)
     x, y = round(box.left + box.width * rng.uniform(0.4, 0.6)), round(box.top + box.height * rng.uniform(0.3, 0.6))
     across, down = (box.width * rng.uniform(0.05, 0.25, 2)).astype(int).tolist()
