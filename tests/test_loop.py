@@ -59,7 +59,7 @@ def test_a_non_finite_loss_stops_the_run(tmp_path):
 
 def test_every_weight_learns_even_after_the_model_is_moved():
     model = Negate().model
-    optimisers = optimisers_for(model)
+    optimisers = optimisers_for(model, 0.95)
     before = [weight.clone() for weight in model.double().float().parameters()]
     model(torch.randn(2, 32, 4, 4)).square().mean().backward()
     for optimiser in optimisers:

@@ -14,7 +14,7 @@ NAME = "facebook/dinov2-small"
 PATCH = 14
 WIDTH = 384
 EARLIER = (8, 4)
-MEAN, DEVIATION = np.array([123.7, 116.3, 103.5], np.float32), np.array([58.4, 57.1, 57.4], np.float32)
+MEAN, DEVIATION = (123.7, 116.3, 103.5), (58.4, 57.1, 57.4)
 
 
 class Encoder:
@@ -48,6 +48,8 @@ def loaded_features(features: Tensor) -> Tensor:
     return features.permute(0, 3, 1, 2).float()
 
 
-def normalised(picture: Array) -> Tensor:
-    """(H, W, 3) bytes as (1, 3, H, W), by ImageNet's mean and deviation."""
-    return rearrange(torch.from_numpy((picture - MEAN) / DEVIATION), "h w c -> 1 c h w")
+def normalised(pictures: Array | Tensor) -> Tensor:
+    """(H, W, 3) or (B, H, W, 3) levels as (B, 3, H, W), by ImageNet's mean and deviation."""
+    levels = pictures if isinstance(pictures, Tensor) else torch.from_numpy(pictures.astype(np.float32))
+    mean, deviation = torch.tensor([MEAN, DEVIATION]).to(levels.device, non_blocking=True)
+    return ((levels - mean) / deviation).view(-1, *levels.shape[-3:]).permute(0, 3, 1, 2)

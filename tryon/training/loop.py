@@ -30,6 +30,7 @@ class Objective(nn.Module, ABC):
 
     name: str
     model: nn.Module
+    momentum = 0.95
 
     @abstractmethod
     def batch(self, size: int) -> Table:
@@ -82,10 +83,10 @@ def train(objective: Objective, plan: Plan, folder: Path, inputs: Mapping[str, o
     sharing = DistributedDataParallelKwargs(find_unused_parameters=True)  # a clean garment leaves its last layers idle
     accelerator = Accelerator(cpu=processes.state().device.type == "cpu", kwargs_handlers=[sharing])
     run = checked_run(objective.name, plan, folder, inputs or {})
-    model = objective.model.to(accelerator.device)
+    model = objective.to(accelerator.device).model
     average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(1 - 1 / max(1, min(plan.steps / 30, 200))))
     both = nn.ModuleDict({"model": model, "average": average})
-    optimisers = optimisers_for(model)
+    optimisers = optimisers_for(model, objective.momentum)
     start = _resume(run, objective, both, optimisers) if run.state.exists() else 0
     accelerator.wait_for_everyone()
 

@@ -21,7 +21,7 @@ class Muon(Optimizer):
     Torch's own takes no kernels, and always works in bfloat16, which takes seconds a step on a CPU without it.
     """
 
-    def __init__(self, weights: list[nn.Parameter], momentum: float = 0.95) -> None:
+    def __init__(self, weights: list[nn.Parameter], momentum: float) -> None:
         super().__init__(weights, {"lr": 1e-3, "momentum": momentum})
 
     @torch.no_grad()
@@ -47,7 +47,7 @@ def orthogonalised(matrix: Tensor) -> Tensor:
     return x
 
 
-def optimisers_for(model: nn.Module) -> list[Optimizer]:
+def optimisers_for(model: nn.Module, momentum: float) -> list[Optimizer]:
     def is_inner(name: str, weight: Tensor) -> bool:
         """Modulation layers see one vector for each example, which gives Muon little to work on."""
         return weight.ndim > 1 and min(len(weight), weight[0].numel()) >= 32 and "norm" not in name
@@ -55,8 +55,9 @@ def optimisers_for(model: nn.Module) -> list[Optimizer]:
     learning = [(name, weight) for name, weight in model.named_parameters() if weight.requires_grad]
     inner = [weight for name, weight in learning if is_inner(name, weight)]
     rest = [weight for name, weight in learning if not is_inner(name, weight)]
-    adam = partial(AdamW, betas=(0.9, 0.98), weight_decay=0.0, fused=True)
-    return [optimiser(weights) for optimiser, weights in ((Muon, inner), (adam, rest)) if weights]
+    muon = partial(Muon, momentum=momentum)
+    adam = partial(AdamW, betas=(min(momentum, 0.9), 0.98), weight_decay=0.0, fused=True)
+    return [optimiser(weights) for optimiser, weights in ((muon, inner), (adam, rest)) if weights]
 
 
 def optimiser_state(optimisers: list[Optimizer]) -> dict[str, Tensor]:

@@ -39,10 +39,10 @@ from tryon.perception.heads import GARMENTS, MIRRORED_JOINTS, FineLabel
 from tryon.training.lite.painter.data import WINDOW
 from tryon.training.lite.painter.old_clothes import CELL, OldClothes, Places, misfit, old_clothes, smooth_noise
 
-CROP = 160
+CROP = (160, 192)
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
 REPLACED = {"upper": TOPS, "lower": [FineLabel.BOTTOM], "dress": GARMENTS[:-1]}
-INTEREST = np.array([1, 9, 4, 1], np.float32)  # of each Layer, when a crop is chosen
+INTEREST = np.array([1, 9, 6, 0.5], np.float32)  # of each Layer, when a crop is chosen
 # How far perception misplaces each Joint under old clothes, in torso lengths. A hand or a shoe tells where a limb ends.
 JITTER = np.array([0, 0, *2 * [0.015, 0.015, 0.04], 0, 0.015, 0.015, *2 * [0.012, 0.03]])[:, None]
 Example = dict[str, Array]
@@ -51,7 +51,7 @@ Example = dict[str, Array]
 def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator) -> tuple[Array, Array, Body]:
     """Mirrored, wider, of darker skin and in other light, at random: the photos are mostly of slim, pale women."""
     scale = np.exp(rng.uniform(-0.1, 0.08)) * np.array([rng.choice([1, 1, 1, 1.12, 1.25]), 1])
-    width, height = (max(CROP, round(side / COARSE) * COARSE) for side in scale * size_of(labels))
+    width, height = (max(1, round(side / COARSE)) * COARSE for side in scale * size_of(labels))
     joints = (joints * np.divide((width, height), size_of(labels))).astype(np.float32)
     pixels, labels = (
         cv2.resize(pixels, (width, height), interpolation=cv2.INTER_CUBIC),
@@ -95,12 +95,15 @@ def examples(
 
     found = []
     for y, x in _corners(layers, crops, rng):
-        crop = np.s_[COARSE * y : COARSE * y + CROP, COARSE * x : COARSE * x + CROP]
+        crop = np.s_[COARSE * y : COARSE * y + CROP[1], COARSE * x : COARSE * x + CROP[0]]
+        small = CROP[0] // COARSE, CROP[1] // COARSE
+        asked = np.full(CROP[::-1], UNKNOWN, np.uint8)
+        asked[: len(layers[crop]), : layers[crop].shape[1]] = layers[crop]
         found.append({
-            "fine": guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]),
-            "coarse": fills[y : y + CROP // COARSE, x : x + CROP // COARSE],
-            "pixels": pixels[crop],
-            "layers": layers[crop],
+            "fine": padded(guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]), 1, CROP),
+            "coarse": padded(fills[y : y + small[1], x : x + small[0]], 1, small),
+            "pixels": padded(pixels[crop], 1, CROP),
+            "layers": asked,
             "colour": colour,
             "is_plain": np.array(is_plain),
         })  # fmt: skip
@@ -140,7 +143,9 @@ def _hole(
     looser = (ease * (1 + 0.5 * smooth_noise(size_of(old.figure), 9, rng))).clip(0) * (places.along > -0.2)
     hidden = covered & ((labels != FineLabel.BACKGROUND) | (_enlarged(old.figure + looser) > 0))
     hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
-    return hole & ~shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & (labels != FineLabel.FACE), hidden, front
+    is_gown = category != "upper" and rng.random() < 0.3  # or wide trousers, which hide some of the shoes too
+    shoes = shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & ~(hidden & is_gown)
+    return hole & ~shoes & (labels != FineLabel.FACE), hidden, front
 
 
 def _hem_over_legwear(labels: Array) -> float:
@@ -162,7 +167,8 @@ def _corners(layers: Array, count: int, rng: np.random.Generator) -> Array:
     cells = layers[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
     odds = np.where(cells == UNKNOWN, 1e-6, INTEREST[cells % len(Layer)]).astype(np.float64)
     chosen = np.column_stack(np.unravel_index(rng.choice(cells.size, count, p=odds.ravel() / odds.sum()), cells.shape))
-    return (chosen + rng.integers(-30, -9, (count, 2))).clip(0, np.subtract(cells.shape, CROP // COARSE))
+    crop = np.array(CROP[::-1]) // COARSE
+    return (chosen - crop * rng.uniform(0.3, 0.7, (count, 2))).astype(int).clip(0, (cells.shape - crop).clip(0))
 
 
 def _misfitted(true: Array, flow: Array, *others: Array) -> Example:

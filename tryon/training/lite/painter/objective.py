@@ -9,7 +9,7 @@ from PIL import Image
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from tryon.backbones.lite.guides import COARSE, Layer
+from tryon.backbones.lite.guides import BONES, COARSE, Layer
 from tryon.backbones.lite.painter import Painter, Painting, lit
 from tryon.backbones.lite.render import SHARPNESS
 from tryon.compute.layers import scaled, warp
@@ -21,15 +21,19 @@ from tryon.training.lite.painter.critic import Critic, Features
 from tryon.training.lite.painter.examples import UNKNOWN, examples, varied
 from tryon.training.loop import Objective
 
-CROPS = 2  # of each photo in a batch
+CROPS = 1  # of each photo in a batch
 REVIEWED = 96
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
 WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
+RIMS = (2, 1, 1, 2)  # the pixels of each Layer, at its edge, that may hold another's colour
+JUDGED = (0.5, 2, 1.2, 0.3)  # how much each Layer counts with the critic
+ADVERSARIAL = 1.0  # the size of the critic's gradient on the picture, in that of the features'
 
 
 class PainterObjective(Objective):
     name = "painter"
     model: nn.ModuleDict
+    momentum = 0.6  # with more, the painter and its critic chase each other in circles
 
     def __init__(self, scenes: list[Table], painter: Painter) -> None:
         super().__init__()
@@ -47,15 +51,15 @@ class PainterObjective(Objective):
     def forward(self, batch: Table) -> dict[str, Tensor]:
         painter: Any = self.model["painter"]
         critic: Any = self.model["critic"]
-        self.features.eval()
         painting, real = painter(batch["fine"], batch["coarse"]), batch["pixels"].permute(0, 3, 1, 2).float()
-        made, losses = _restored(painting, batch, real)
+        made, losses = restored(painting, batch, real)
         real_features, made_features = self.features(real), self.features(made)
-        gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features, real_features, strict=True)]
-        layers = batch["layers"][:, None]
-        fooled, judged = critic.losses(real_features, made_features, (layers == Layer.SKIN).float())
-        losses |= {"features": 2.5 * torch.stack(gaps).sum(), "adversarial": 0.055 * fooled, "critic": 0.1 * judged}
-        return losses | _fitting_losses(painter.fit(batch["guides"]), batch)
+        gaps = [F.l1_loss(a, b).float() for a, b in zip(made_features[1:], real_features[1:], strict=True)]
+        bones = batch["coarse"][..., -BONES - 1 : -1].permute(0, 3, 1, 2)
+        attention = _of_layers(JUDGED, batch["layers"])
+        fooled, judged = critic.losses(real_features, made_features, bones, attention)
+        losses |= balanced(made, features=(2.5 * torch.stack(gaps).sum(), 1), adversarial=(fooled, ADVERSARIAL))
+        return losses | {"critic": 0.1 * judged} | _fitting_losses(painter.fit(batch["guides"]), batch)
 
     def review(self, model: Any) -> tuple[Image.Image, dict[str, float]]:
         """Rows: the known pixels with the garment's outline, the painted picture, and the real one."""
@@ -63,7 +67,7 @@ class PainterObjective(Objective):
         batch = self._drawn(REVIEWED, self.held_odds, np.random.default_rng(0))
         batch = {name: column.to(next(painter.parameters()).device) for name, column in batch.items()}
         real = batch["pixels"].permute(0, 3, 1, 2).float()
-        made, scores = _restored(painter(batch["fine"], batch["coarse"]), batch, real)
+        made, scores = restored(painter(batch["fine"], batch["coarse"]), batch, real)
         flow = painter.fit(batch["guides"])
         scores |= _fitting_losses(flow, batch) | {
             f"{k} unfitted": v for k, v in _fitting_losses(0 * flow, batch).items()
@@ -74,6 +78,14 @@ class PainterObjective(Objective):
 
     def export(self, model: Any, path: Path) -> None:
         model["painter"].save(path)
+
+    def migrated(self, state: Table) -> Table:
+        """A run whose critic read only the ResNet's features goes on with a new one, and new optimisers."""
+        if "model.critic.stem.weight" in state:
+            return state
+        critic = self.model["critic"].state_dict()
+        new = {f"{copy}.critic.{name}": x for copy in ("model", "average.module") for name, x in critic.items()}
+        return {name: x for name, x in state.items() if not name.startswith("optimiser")} | new
 
     def _drawn(self, size: int, odds: np.ndarray, rng: np.random.Generator) -> Table:
         fitting, painting = [], []
@@ -88,37 +100,58 @@ class PainterObjective(Objective):
         return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
 
 
+def balanced(picture: Tensor, **losses: tuple[Tensor, float]) -> Table:
+    """Each (loss, size) keeps its value, but its gradient on the `picture` is that many times the first one's.
+
+    A critic's gradient swings by orders of magnitude as it learns, so no fixed weight suits a whole run.
+    """
+    gradients = [torch.autograd.grad(loss, picture, retain_graph=True)[0] for loss, _ in losses.values()]
+    unit, zero = gradients[0].norm(), picture - picture.detach()
+    return {
+        name: loss.detach() + (zero * gradient).sum() * size * unit / gradient.norm().clamp(min=1e-12)
+        for (name, (loss, size)), gradient in zip(losses.items(), gradients, strict=True)
+    }
+
+
+def _of_layers(values: tuple[float, ...], layers: Tensor) -> Tensor:
+    """(B, 1, H, W): each pixel's Layer's value, and 0 where it has none."""
+    return torch.stack([value * (layers == layer) for layer, value in zip(Layer, values, strict=True)]).sum(0)[:, None]
+
+
 def _bareness(labels: np.ndarray) -> float:
     """Photos with bare arms are drawn more often, and those with bare legs more still."""
     return float((labels == FineLabel.ARM).mean() + 2 * (labels == FineLabel.LEG).mean())
 
 
-def _plain_cloth(batch: Table) -> Tensor:
-    return (batch["layers"] == Layer.CLOTH)[:, None] & batch["is_plain"].view(-1, 1, 1, 1)
-
-
-def _restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+def restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
     """The painted picture, and the losses that need no judge.
 
-    A print is not the painter's to draw, nor the background's texture, so the picture takes the real ones.
+    A layer's colour learns only where the photo surely shows that layer, and goes on evenly past there. Else it
+    would hedge against a misplaced outline, with a halo. Colours are compared over coarse cells, since a loss on
+    each pixel would reward a blur. Prints and fine texture are not the painter's to draw, and are the real ones.
     """
-    layers = batch["layers"][:, None].long()
-    known, plain = layers != UNKNOWN, _plain_cloth(batch)
-    background, skin, other = painting.colours.unbind(1)
-    cloth = lit(batch["colour"].view(-1, 3, 1, 1), painting.light)
-    probs, made, error = painting.logits.softmax(1), torch.zeros_like(real), real.new_zeros(())
-    shown = (SHARPNESS * painting.logits).softmax(1)
-    for layer, colours in zip(Layer, (background, skin, other, cloth), strict=True):
-        here = layers == layer
-        error = error + WEIGHTS[layer] * ((colours - real).abs() * (plain if layer == Layer.CLOTH else here)).mean()
-        if layer in (Layer.BACKGROUND, Layer.SKIN):  # an edge that is a little out must not show a halo
-            around, support = _local_mean(real, here, 3)
-            error = error + 0.5 * ((colours - around).abs() * (known & ~here & (support > 0.05))).mean()
-        if layer in (Layer.BACKGROUND, Layer.CLOTH):
-            colours = torch.where(here & ~plain, real, colours)
-        made = made + shown[:, layer, None] * colours
-    nll = -((probs.gather(1, layers * known) + DOUBT).log() - np.log1p(DOUBT)) * known
-    shading = 4 * _unevenness(skin - real, layers == Layer.SKIN) + _unevenness(cloth - real, plain)
+    layers, is_plain = batch["layers"][:, None].long(), batch["is_plain"].view(-1, 1, 1, 1)
+    known, shown = layers != UNKNOWN, (SHARPNESS * painting.logits).softmax(1)
+    painted = *painting.colours.unbind(1), lit(batch["colour"].view(-1, 3, 1, 1), painting.light)
+    made, error, shading = torch.zeros_like(real), real.new_zeros(()), real.new_zeros(())
+    for layer, colours in zip(Layer, painted, strict=True):
+        here, rim = layers == layer, RIMS[layer]
+        sure = here & (F.max_pool2d((known & ~here).float(), 2 * rim + 1, 1, rim) == 0)
+        taught = is_plain | (layer != Layer.CLOTH)
+        around, support = _local_mean(real, sure, 3)
+        error = error + WEIGHTS[layer] * F.avg_pool2d((colours - real) * (sure & taught), COARSE).abs().mean()
+        error = (
+            error + 0.5 * F.avg_pool2d((colours - around) * (known & ~sure & taught & (support > 0.05)), 2).abs().mean()
+        )
+        if layer in (Layer.SKIN, Layer.CLOTH):
+            shading = shading + _unevenness(colours - real, sure & taught)
+        drawn = colours if layer == Layer.SKIN else colours + real - _local_mean(real, sure, 1)[0]
+        drawn = torch.where(sure, drawn, colours.detach())
+        made = made + shown[:, layer, None] * torch.where(
+            here & ~taught, real, torch.where(taught, drawn, drawn.detach())
+        )
+    probs = painting.logits.softmax(1).gather(1, layers * known)
+    nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * known
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
 
 

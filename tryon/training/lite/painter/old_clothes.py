@@ -15,6 +15,7 @@ from tryon.perception.body import ARM_BONES, Body, OnLimb, nearer
 
 CELL = COARSE / TORSO
 FITS = ((0.4, 0.0, 0.012), (0.38, 0.035, 0.025), (0.22, 0.085, 0.03))  # odds, ease and its spread: tight to bulky
+COATS = 0.3  # the share of old tops that reach below the hips
 CUFFS = (0.1, 0.35, 0.75, 1.05, 1.1, 1.1, 1.15, 1.2, 1.6)  # along the arm; the last hides the hand, as a pocket does
 BARE_ARM = ([0, 0.56, 1.08], [0.1, 0.075, 0.05])  # radii along each
 BARE_LEG = ([0, 0.85, 1.65], [0.18, 0.11, 0.06])
@@ -46,24 +47,27 @@ def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Gen
     """`figure` is the share of each cell that the person covers in the photo."""
     across, along, arm, leg = places
     along, size = along + 0.025 * smooth_noise(size_of(figure), 8, rng), size_of(figure)
-    hems = {"upper": (0.85, 2.2 if rng.random() < 0.3 else 1.35), "lower": (1.5, 3.3), "dress": (1.5, 3.3)}
-    hem = rng.uniform(*hems[category])
+    is_coat = category == "upper" and rng.random() < COATS
+    hem = rng.uniform(*(1.3, 2.4) if is_coat else (0.85, 1.35) if category == "upper" else (1.5, 3.3))
     start = rng.uniform(0.6, 1.0) if category == "lower" else rng.uniform(-0.3, -0.12)
     body = np.minimum(along - start, hem - along + rng.normal(0, 0.15) * across)
     if category != "lower" and rng.random() < 0.6:  # a neckline
         wide, deep, roundness = rng.uniform(0.1, 0.22), rng.uniform(0.15, 0.5), rng.uniform(1, 2.5)
         opening = np.abs(across / wide) ** roundness + ((along + 0.15).clip(0) / deep) ** roundness
         body = np.minimum(body, wide * (opening ** (1 / roundness) - 1))
+    if is_coat and rng.random() < 0.6:  # it hangs open
+        gape = rng.uniform(0.02, 0.15) + rng.uniform(0, 0.1) * (along - 1)
+        body = np.minimum(body, np.maximum(np.abs(across - rng.normal(0, 0.05)) - gape, 0.8 - along))
     cuff = rng.choice(CUFFS) + rng.normal(0, 0.06) if category != "lower" else -9
     sleeves = np.minimum(cuff - arm.along + rng.normal(0, 0.3) * arm.across, 0.3 - arm.gap).clip(-1)
 
-    fit = rng.choice(len(FITS), p=[odds for odds, *_ in FITS])
+    fit = rng.choice(len(FITS), p=[0, 0.4, 0.6] if is_coat else [odds for odds, *_ in FITS])
     depth = CELL * depth_in(figure)
     if rng.random() < 0.65:  # they were closer to the body than a wide skirt or sleeve of the photo's
         slack = np.interp(along, [1.1, 1.4], [0.1, rng.uniform(0, 0.06)])
         depth = np.where(along > 0.3, np.minimum(depth, _bare(places) + slack), depth)
     eased = depth + FITS[fit][1] + FITS[fit][2] * smooth_noise(size, rng.uniform(5, 14), rng)
-    if hem > 1.4 and rng.random() < 0.5:  # a skirt or a coat
+    if is_coat or (hem > 1.4 and rng.random() < 0.5):  # it flares
         half = 0.3 + FITS[fit][1] + rng.uniform(0.02, 0.25) * (along - 0.7)
         eased = np.maximum(eased, np.minimum(half - np.abs(across), along - 0.7))
     on_arm = (arm.gap < 0.15) & (arm.along > 0.2) & (arm.along < sum(ARM_BONES) + 0.3)
