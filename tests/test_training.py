@@ -10,6 +10,7 @@ from PIL import Image
 
 from tryon import TryOn
 from tryon.backbones.lite import layout
+from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.model import WEIGHTS
 from tryon.backbones.lite.network import DressingNetwork
@@ -172,6 +173,16 @@ def test_the_painter_trains(training_photos, tmp_path):
     command("train", "painter", tmp_path, "-o", tmp_path, "--steps", 2, "--batch-size", 2)
     painter = Painter.load(tmp_path / "painter.safetensors")
     assert all(layer.weight.abs().sum() > 0 for layer in (painter.head[-1], painter.fitter[-1]))  # they start at zero
+
+
+def test_the_scale_is_fitted_to_the_labelled_hems(model, training_photos, tmp_path, monkeypatch):
+    (tmp_path / "hems.json").write_text(json.dumps({"p1": 1.6}))
+    monkeypatch.setattr("tryon.training.lite.scale.HEMS", tmp_path / "hems.json")
+    command("train", "scale", training_photos, "-o", tmp_path)
+    weight = checkpoints.load(tmp_path / "scale.safetensors", "scale")[0]["weight"]
+    monkeypatch.setattr("tryon.backbones.lite.scale._probe", lambda: weight)
+    cutout = model.perception.cutout(read_pixels(training_photos / "viton-hd" / "train" / "cloth" / "p1.png"), "upper")
+    assert Garment.of(cutout, "upper").hem == pytest.approx(1.6, abs=0.1)
 
 
 def test_trained_weights_and_their_oano_load(lite_set, person, garment, tmp_path):

@@ -1,5 +1,7 @@
 """The plain drape, on drawn garments and stick figures."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -36,6 +38,7 @@ def figure(**moved):
 
 
 def garment(kind, body, limbs=False, inside=False):
+    """At a known scale, since it has no features."""
     parts = np.select(
         [inside & body, limbs & (X < 112), limbs & (X > 112)], [Part.INSIDE, Part.LEFT_LIMB, Part.RIGHT_LIMB]
     )
@@ -43,7 +46,8 @@ def garment(kind, body, limbs=False, inside=False):
     cutout = Cutout(
         Box(0, 0, 224, 224), np.float32(body | limbs), pixels, torch.zeros(0), probs, kind, CATEGORIES[kind], None
     )
-    return Garment.of(cutout, CATEGORIES[kind])
+    with patch("tryon.backbones.lite.pattern.torso_in", return_value=72 if kind == Kind.DRESS else 105):
+        return Garment.of(cutout, CATEGORIES[kind])
 
 
 def shirt(length=125, shown=True):

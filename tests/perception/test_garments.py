@@ -1,18 +1,18 @@
 """What the shipped heads see of a garment."""
 
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image, ImageChops, ImageDraw
 
 from tryon import TryOnError
-from tryon.imaging import resize, size_of
+from tryon.imaging import Box, blur, resize, shrink, size_of
 from tryon.io.photos import read_pixels
-from tryon.perception.cutouts import worn_category, worn_probs
-from tryon.perception.heads import FineLabel, Kind, Part
-from tryon.perception.subjects import GROUPING
+from tryon.perception.cutouts import in_context, worn_category, worn_probs
+from tryon.perception.heads import FineLabel, Joint, Kind, Part
+from tryon.perception.subjects import Subject
 
 
 def mask_of(cutout, photo):
@@ -48,9 +48,12 @@ def test_a_shirt_has_two_sleeves_and_an_inside_at_the_neck(model, garment):
     assert not len(places[Part.HOOD])
 
 
-def wearer_of(areas, has_head=True):
-    probs = np.eye(len(FineLabel))[np.repeat(list(areas), list(areas.values()))]
-    return SimpleNamespace(fine_probs=probs, probs=probs @ GROUPING, is_person=has_head)
+def wearer_of(rows, has_head=True):
+    """So many rows of each label, from the neck down."""
+    labels = np.repeat([FineLabel.FACE if has_head else FineLabel.BACKGROUND, *rows], [20, *rows.values()])
+    probs, joints = np.eye(len(FineLabel), dtype=np.float32)[np.tile(labels[:, None], 40)], np.zeros((len(Joint), 3))
+    joints[[Joint.NECK, Joint.PELVIS]] = (20, 20, 1), (20, 60, 1)
+    return Subject(Box(0, 0, 40, len(labels)), None, None, None, probs, joints, False)
 
 
 def favouring(kind, by):
@@ -67,7 +70,7 @@ def test_trousers_are_taken_off_a_model_shown_from_the_waist_down(model, person)
 
 @pytest.mark.parametrize(("likely", "category"), [(Kind.TOP, "upper"), (Kind.LEGGED, "lower"), (Kind.DRESS, "upper")])
 def test_what_is_on_sale_is_something_that_the_model_wears(likely, category):
-    assert worn_category(wearer_of({FineLabel.TOP: 600, FineLabel.BOTTOM: 400}), favouring(likely, 3)) == category
+    assert worn_category(wearer_of({FineLabel.TOP: 60, FineLabel.BOTTOM: 40}), favouring(likely, 3)) == category
 
 
 @pytest.mark.parametrize(
@@ -75,9 +78,32 @@ def test_what_is_on_sale_is_something_that_the_model_wears(likely, category):
     [(False, Kind.SKIRT, "lower"), (False, Kind.DRESS, "dress"), (True, Kind.SKIRT, "dress")],
 )
 def test_a_long_skirt_from_the_waist_down_is_a_bottom_though_it_is_labelled_a_dress(has_head, likely, category):
-    wearer = wearer_of({FineLabel.DRESS: 1000}, has_head)
+    wearer = wearer_of({FineLabel.DRESS: 100}, has_head)
     assert worn_category(wearer, favouring(likely, 30 if has_head else 3)) == category
     assert worn_probs(wearer, "lower").any() != has_head
+
+
+def test_what_is_labelled_a_dress_below_a_top_is_a_skirt():
+    wearer = wearer_of({FineLabel.TOP: 30, FineLabel.DRESS: 70})
+    assert worn_probs(wearer, "lower")[:, 0].nonzero()[0].tolist() == list(range(50, 120))
+    assert worn_probs(wearer, "upper")[:, 0].nonzero()[0].tolist() == list(range(20, 50))
+
+
+def test_a_close_look_at_a_skirt_takes_its_label_and_the_joints_out_of_view_from_the_overview():
+    overview = wearer_of({FineLabel.TOP: 30, FineLabel.BOTTOM: 70})
+    close = replace(wearer_of({FineLabel.DRESS: 50}, has_head=False), box=Box(0, 40, 40, 70))
+    seen = in_context(replace(close, joints=close.joints + (1, 25, 0)), overview)
+    assert (seen.fine_probs[20:].argmax(-1) == FineLabel.BOTTOM).all()
+    assert seen.joints[[Joint.NECK, Joint.PELVIS], :2].tolist() == [[20, 20], [21, 85]]
+
+
+@pytest.mark.parametrize("spots", [100, 200])
+def test_a_black_and_white_print_on_white_has_no_holes(model, garment, spots):
+    photo = read_pixels(garment)
+    true = mask_of(model.perception.cutout(photo), photo)
+    is_black = true & (blur(np.random.default_rng(0).normal(size=true.shape), len(photo) / spots) > 0)
+    printed = np.where(is_black[..., None], 15, np.full(3, 245)).astype(np.uint8)
+    assert mask_of(model.perception.cutout(printed), printed)[shrink(true, 0.015 * len(photo))].mean() > 0.98
 
 
 def test_white_cloth_on_off_white_keeps_its_outline(model, garment):

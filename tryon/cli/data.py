@@ -48,14 +48,11 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
 
 
 def tables(args: Namespace) -> None:
-    from tryon.compute.devices import default_device, fastest_dtype
     from tryon.datasets.sources import Sources
-    from tryon.perception import Perception
-    from tryon.perception.encoder import Encoder
 
-    device = default_device()
-    heads = Perception(Encoder.load(device, fastest_dtype(device)), args.perception)
-    import_module(TABLES[args.target][1]).build(Sources(args.photos), args.out, heads)
+    import_module(TABLES[args.target][1]).build(
+        Sources(args.photos), args.out, options.load_perception(args.perception)
+    )
 
 
 def make_triplets(args: Namespace) -> None:

@@ -15,6 +15,7 @@ from tryon.backbones.card import QUANTIZATIONS, Options
 from tryon.settings import FEWEST_STEPS, MAX_STEPS, STARTS
 
 if TYPE_CHECKING:
+    from tryon.perception import Perception
     from tryon.pipeline import TryOn
     from tryon.starts import AnyStart
 
@@ -74,6 +75,14 @@ def load_model(args: Namespace, shared: bool = False) -> "TryOn[Any]":
     from tryon.pipeline import TryOn
 
     return TryOn.load(args.model, device=_own_device() if shared else None, **_given(args))
+
+
+def load_perception(weights: Path | None = None) -> "Perception":
+    from tryon.compute.devices import default_device, fastest_dtype
+    from tryon.perception import Perception
+    from tryon.perception.encoder import Encoder
+
+    return Perception(Encoder.load(device := default_device(), fastest_dtype(device)), weights)
 
 
 def load_starts(names: Sequence[str]) -> dict[str, "AnyStart"]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tryon.cli import options
-from tryon.cli.options import TRIPLETS, positive
+from tryon.cli.options import PHOTOS, TRIPLETS, positive
 
 if TYPE_CHECKING:
     from tryon.training.recipes import Job
@@ -42,6 +42,11 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
             options.add_backbone_options(parser)
             parser.add_argument("--checkpointing", action=BooleanOptionalAction, help="default: the backbone's own")
 
+    parser = targets.add_parser("scale", help="writes scale.safetensors")
+    parser.set_defaults(command=train_scale)
+    parser.add_argument("photos", type=Path, help=PHOTOS)
+    parser.add_argument("-o", "--out", type=Path, required=True, help="a folder")
+
     for name in ("perception", "lite", "painter"):
         targets.choices[name].add_argument("--weights", type=Path, help="start from these weights")
     parser = targets.choices["idt"]
@@ -66,6 +71,13 @@ def train(args: Namespace) -> None:
         _train(args)
     finally:
         torch.set_flush_denormal(False)  # the setting is the thread's, so it would change a caller's own arithmetic
+
+
+def train_scale(args: Namespace) -> None:
+    from tryon.datasets.sources import Sources
+    from tryon.training.lite import scale
+
+    print(scale.train(Sources(args.photos), options.load_perception(), args.out))
 
 
 def _train(args: Namespace) -> None:

@@ -13,6 +13,8 @@ from tryon.perception.heads import Part
 # PARTS has every part but the body. FAULTS has only what SAM wrongly keeps, or nothing if its mask is past mending.
 # OUTLINES has one polygon, without a name, round each garment on which SAM and the heads disagree.
 PARTS, FAULTS, OUTLINES = (Path(__file__).with_name(f"{name}.json") for name in ("parts", "faults", "outlines"))
+# Model-labelled too: how far along the trunk, in torso lengths, the hem of a top or a dress is worn.
+HEMS = Path(__file__).with_name("hems.json")
 BACKDROP = one_of(0)
 
 

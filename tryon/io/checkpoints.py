@@ -18,6 +18,7 @@ VERSIONS = {
     "perception": 5,
     "lite": 2,
     "painter": 1,
+    "scale": 1,
     "oano": 2,
     "training state": 2,
     "training set": 3,

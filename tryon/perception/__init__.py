@@ -12,7 +12,7 @@ from tryon.compute.devices import precision
 from tryon.compute.layers import signed
 from tryon.imaging import Array, Box, Size, large_regions, resize, size_of
 from tryon.io.fingerprints import fingerprint
-from tryon.perception.cutouts import PIECE, Cutout, Matte, matte_of, worn_category, worn_kinds, worn_probs
+from tryon.perception.cutouts import PIECE, Cutout, Matte, in_context, matte_of, worn_category, worn_kinds, worn_probs
 from tryon.perception.encoder import PATCH, WIDTH, Encoder
 from tryon.perception.framing import (
     find_joints,
@@ -113,7 +113,7 @@ class Perception:
         category = worn_category(seen, on_sale) if category == "auto" else category
         if not (mask := large_regions(worn_probs(seen, category) > 0.5, PIECE)).any():
             return None
-        seen = self.look(photo, Box.of(mask).outside(window, size_of(mask)).fitted(PERSON_SIZE, 1.3))
+        seen = in_context(self.look(photo, Box.of(mask).outside(window, size_of(mask)).fitted(PERSON_SIZE, 1.3)), seen)
         matte = matte_of(worn_probs(seen, category), seen.box, photo)
         return matte and self._described(photo, matte, worn_kinds(seen, category), seen)
 

@@ -45,6 +45,12 @@ class Body:
         """The same body, on a picture of `box` that is `size` large. The picture must keep the box's shape."""
         return Body((box.locate(self.joints) + 1) / 2 * np.array(size, np.float32), self.torso * size[1] / box.height)
 
+    @property
+    def shoulders(self) -> float:
+        """How far apart they are across the picture, in torso lengths. From the side, the trunk's depth stands in."""
+        left, right = self.joints[[Joint.LEFT_SHOULDER, Joint.RIGHT_SHOULDER], 0].tolist()
+        return max(0.4, abs(right - left) / self.torso)
+
     def on_trunk(self, points: Array) -> tuple[Array, Array]:
         """(..., 2) points as `across` and `along`. The trunk goes on between the legs, and tilts with the shoulders."""
         x, y, slope = self.spine

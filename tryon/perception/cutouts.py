@@ -1,6 +1,6 @@
 """A garment, cut out of its photo."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,8 +8,20 @@ import cv2
 import numpy as np
 from torch import Tensor
 
-from tryon.imaging import Array, Box, Size, large_regions, mix, resize, size_of, thumbnail
-from tryon.perception.heads import CLOTHES, FINE_LABELS, GARMENT_SIZE, KINDS, WORN, FineLabel, Kind, Label
+from tryon.imaging import Array, Box, Size, blur, large_regions, mix, resize, size_of, thumbnail
+from tryon.perception.framing import SEEN, torso_length
+from tryon.perception.heads import (
+    CLOTHES,
+    FINE_LABELS,
+    GARMENT_SIZE,
+    GARMENTS,
+    KINDS,
+    WORN,
+    FineLabel,
+    Joint,
+    Kind,
+    Label,
+)
 from tryon.perception.subjects import Subject
 
 BACKDROP = np.float32(200)  # the grey behind a cut-out, against which white and black both show
@@ -71,6 +83,19 @@ def matte_of(probs: Array, window: Box, photo: Array) -> Matte | None:
     return Matte(box.outside(window, size).fitted(GARMENT_SIZE), alpha)
 
 
+def in_context(close: Subject, overview: Subject) -> Subject:
+    """A close look at a garment, with what only the `overview` can tell.
+
+    That is whether what looks like a dress is one, or a skirt or a top; and the joints that are out of view.
+    """
+    clothes = blur(overview.fine_probs_over(close.box, size_of(close.fine_probs))[..., GARMENTS], 2) + 1e-6
+    probs = close.fine_probs.copy()
+    probs[..., FineLabel.DRESS] = 0
+    probs[..., GARMENTS] += close.fine_probs[..., [FineLabel.DRESS]] * clothes / clothes.sum(-1, keepdims=True)
+    in_view = (np.abs(close.box.locate(overview.joints[:, :2])) < 0.95).all(1) & (close.joints[:, 2] > SEEN)
+    return replace(close, fine_probs=probs, joints=np.where(in_view[:, None], close.joints, overview.joints))
+
+
 def worn_category(wearer: Subject, on_sale: Array) -> str:
     """Which of a model's garments is on sale: by the area of each in their labels, and by each Kind's logit."""
     upper, lower, dress = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label))[CLOTHES]
@@ -90,12 +115,19 @@ def worn_kinds(wearer: Subject, category: str) -> Array:
 
 def worn_probs(wearer: Subject, category: str) -> Array:
     """Socks and tights are not part of what is on sale."""
-    groups = WORN[category] + [Label.DRESS] * (category == "lower" and _may_be_skirt(wearer))
+    groups = WORN[category]
+    if category == "lower" and _may_be_skirt(wearer):
+        groups = [Label.LOWER, Label.DRESS]
+    elif category == "upper" and wearer.is_person and _may_be_skirt(wearer):
+        groups = [Label.UPPER]
     labels = [fine for label in groups for fine in FINE_LABELS[label] if fine != FineLabel.LEGWEAR]
     return wearer.fine_probs[..., labels].sum(-1)
 
 
 def _may_be_skirt(wearer: Subject) -> bool:
-    """Without the upper body, nothing tells a dress from a long skirt, so that label stands for both."""
-    areas = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label))
-    return bool(areas[Label.DRESS] > areas[Label.LOWER]) and not wearer.is_person
+    """Only the chest tells a dress from a skirt. If that is out of view or under a top, the label stands for both."""
+    areas, torso = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label)), torso_length(wearer.joints)
+    x, y, _ = wearer.joints[Joint.NECK]
+    chest = Box.around(x, y + 0.3 * torso, 0.2 * torso, 0.2 * torso)
+    on_chest = wearer.fine_probs_over(chest, (4, 4))[..., FineLabel.DRESS].mean() > 0.5
+    return bool(areas[Label.DRESS] > areas[Label.LOWER]) and not (wearer.is_person and on_chest)

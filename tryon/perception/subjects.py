@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from torch import Tensor
 
-from tryon.imaging import Array, Box, largest_region, size_of
+from tryon.imaging import Array, Box, Size, largest_region, pixel_centres, read_at, size_of
 from tryon.perception.framing import SEEN, torso_length
 from tryon.perception.heads import FINE_LABELS, FineLabel, Joint, Label
 
@@ -31,6 +31,11 @@ class Subject:
     def probs(self) -> Array:
         """(h, w, len(Label))"""
         return self.fine_probs @ GROUPING
+
+    def fine_probs_over(self, box: Box, size: Size) -> Array:
+        """On a picture of another window of the photo, which is `size` large."""
+        at = self.box.locate(pixel_centres(size) * np.divide(box.size, size) + (box.left, box.top))
+        return read_at(self.fine_probs, (at + 1) / 2 * np.array(size_of(self.fine_probs), np.float32) - 0.5)
 
     @cached_property
     def figure(self) -> Array:

@@ -13,7 +13,7 @@ from tryon.imaging import Array, Box, pixel_centres, smoothed
 from tryon.perception import Cutout
 from tryon.perception.body import ANKLE, HIP, LEG_BONES, LEVELS, PELVIS, Body, OnLimb
 from tryon.perception.framing import SHOULDERS
-from tryon.perception.heads import ARMS, LEGS, Joint
+from tryon.perception.heads import ARMS, LEGS
 
 # A usual body's half-widths, along each part.
 TRUNK = ([0.35, 0.7, 1.05, 1.3, 1.85], [0.305, 0.275, 0.34, 0.345, 0.27])
@@ -21,7 +21,8 @@ ARM = ([0.1, 0.56, 0.75, 1.08], [0.105, 0.085, 0.08, 0.06])
 LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
 # A limb's measured length and its worn one. What is nearly long enough was made to reach the wrist or the ankle.
 SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
-HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a skirt
+HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a flat skirt
+MINI = 1.38  # the highest hem of a skirt or a dress
 FLOOR = ANKLE + 0.2  # past which no garment is lengthened
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
 DROOP = 0.03  # of the shoulders, once they are worn
@@ -45,12 +46,10 @@ class Garment:
     def of(cls, cutout: Cutout, category: str) -> "Garment":
         pieces = cut_into_pieces(cutout, category)
         pattern = measure(pieces, cutout, category)
-        limbs = []
+        limbs, worn = [], _worn(pattern, np.interp(LEVELS, *TRUNK))
         for side, mask in enumerate(pieces.limbs):
             across, along = (HIP, PELVIS) if pattern.has_legs else (SHOULDERS / 2, 0)
-            root = _on_trunk(
-                pattern, np.array([(2 * side - 1) * across]), np.array([along]), np.interp(LEVELS, *TRUNK)
-            )[0]
+            root = _on_trunk(pattern, np.array([(2 * side - 1) * across]), np.array([along]), worn)[0]
             limbs.append(measure_limb(mask, side, root, pattern) if mask.any() else None)
         behind_neck = np.abs(np.arange(SIDE) - np.interp(0, LEVELS, pattern.x)) < NECK * pattern.torso
         above = np.arange(SIDE)[:, None] < np.interp(SHOULDER_LINE, LEVELS, pattern.y)
@@ -72,7 +71,9 @@ class Garment:
     @property
     def hem(self) -> float:
         """Where it is worn, for a garment without legs."""
-        own = self.pattern.hem if self.category == "upper" else float(np.interp(self.pattern.hem, *HEM))
+        own = self.pattern.hem if self.category == "upper" else float(np.clip(self.pattern.hem, MINI, HEM[1][-1]))
+        if self.category == "lower" and not self.pattern.wearer:
+            own = float(np.interp(self.pattern.hem, *HEM))
         return min(self.lengthened(own), max(own, FLOOR))
 
     def lengthened(self, end: float) -> float:
@@ -89,11 +90,14 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])
     if garment.pieces.hood.any() and not pattern.wearer:  # it falls back in folds
         levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE, 0)
-    worn_at, room = np.interp(along, LEVELS, levels), np.interp(LEVELS, levels, _room(body, pattern))
-    layers = [_on_trunk(pattern, across, worn_at, room)]
+    worn_at, worn = np.interp(along, LEVELS, levels), _worn(pattern, np.interp(LEVELS, levels, _room(body, pattern)))
+    if pattern.wearer and garment.category != "lower":  # its shoulders come to lie on these, however each is turned
+        on_shoulders = pattern.half / pattern.torso * body.shoulders / pattern.wearer.shoulders
+        worn += (on_shoulders - worn) * np.interp(LEVELS, [0.05, 0.45], [1, 0])
+    layers = [_on_trunk(pattern, across, worn_at, worn)]
     limbs, chains = (body.on_legs(points), LEGS) if pattern.has_legs else (body.on_arms(points), ARMS)
     for side, (source, on_limb, chain) in enumerate(zip(garment.sides, limbs, chains, strict=True)):
-        sewn = layers[0] if source == side else _on_trunk(pattern, -across, worn_at, room)
+        sewn = layers[0] if source == side else _on_trunk(pattern, -across, worn_at, worn)
         outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
         free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
         free, limb = free.clip(0, 1)[..., None], garment.limbs[source]
@@ -125,8 +129,7 @@ def _sides(pieces: Pieces, pattern: Pattern) -> tuple[int, int]:
 
 def _room(body: Body, pattern: Pattern) -> Array:
     """The half-width that cloth must enclose at each of LEVELS: the trunk, and under a skirt both legs."""
-    shoulders = abs(body.joints[Joint.RIGHT_SHOULDER, 0] - body.joints[Joint.LEFT_SHOULDER, 0]) / body.torso
-    room = np.interp(LEVELS, *TRUNK) * np.clip(shoulders / SHOULDERS, 0.7, 1.2) ** np.interp(
+    room = np.interp(LEVELS, *TRUNK) * np.clip(body.shoulders / SHOULDERS, 0.7, 1.2) ** np.interp(
         LEVELS, [0.3, 1], [0.8, 0.35]
     )
     if pattern.has_legs:
@@ -136,12 +139,17 @@ def _room(body: Body, pattern: Pattern) -> Array:
     return smoothed(np.maximum(room, legs * (LEVELS > 1.2)), 2)
 
 
-def _on_trunk(pattern: Pattern, across: Array, along: Array, room: Array) -> Array:
-    worn = _roomy(pattern.rounded * pattern.half / pattern.torso, room) * np.interp(LEVELS, [0, 0.4], [0.9, 1])
+def _worn(pattern: Pattern, room: Array) -> Array:
+    """The half-width of the garment's body at each of LEVELS, once it encloses the `room`."""
+    return _roomy(pattern.rounded * pattern.half / pattern.torso, room) * np.interp(LEVELS, [0, 0.4], [0.9, 1])
+
+
+def _on_trunk(pattern: Pattern, across: Array, along: Array, worn: Array) -> Array:
     share, curve = across / np.interp(along, LEVELS, worn), CURVE * (1 - pattern.rounded)
     bulge = 1 - np.minimum(share**2, 1)
     offset = share * (1 - curve * bulge) * np.interp(along, LEVELS, pattern.half)
-    along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1) - DROOP * (1 - bulge) * (1 - along / 0.4).clip(0, 1)
+    droop = 0 if pattern.wearer else DROOP * (1 - bulge) * (1 - along / 0.4).clip(0, 1)
+    along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1) - droop
     x, y, tilt = (np.interp(along, LEVELS, values) for values in (pattern.x, pattern.y, pattern.tilt))
     return np.stack([x + offset, y + tilt * offset + pattern.torso * (along - along.clip(*LEVELS[[0, -1]]))], -1)
 

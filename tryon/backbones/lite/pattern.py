@@ -9,27 +9,20 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.pieces import SIDE, Pieces
+from tryon.backbones.lite.scale import torso_in
 from tryon.imaging import Array, smoothed
 from tryon.perception import Cutout
 from tryon.perception.body import ARM_BONES, LEG_BONES, LEVELS, Body
 from tryon.perception.heads import ARMS, LEGS, Kind
 
 SHOULDER_LINE, BUST_LINE, WAIST = -0.175, 0.13, 0.76  # where a garment's upper edge is worn
-# The usual half-width of a flat garment, at the chest or the waistband, and its usual length.
-USUAL = {
-    Kind.TOP: (0.37, 1.3),
-    Kind.OUTER: (0.47, 1.45),
-    Kind.DRESS: (0.41, 1.95),
-    Kind.LEGGED: (0.39, 1.4),
-    Kind.SKIRT: (0.385, 1.0),
-}
-# How far below its upper edge that width is taken.
-MEASURED_AT = dict.fromkeys([Kind.TOP, Kind.OUTER], (0.5, 0.8)) | dict.fromkeys([Kind.LEGGED, Kind.SKIRT], (0.04, 0.16))
-MEASURED_AT[Kind.DRESS] = (0.42, 0.62)
-BY_WIDTH = 0.9  # how far a garment's scale follows its width, and not its length
-CHEST = 0.32, 0.48  # its half-width on an invisible mannequin, and laid flat
-LONG_SLEEVE = 1.24
+# A flat bottom's usual half-width at the waistband, and its usual length.
+USUAL = {Kind.LEGGED: (0.39, 1.4), Kind.SKIRT: (0.385, 1.0)}
+BY_WIDTH = 0.9  # how far its scale follows its width, and not its length
+WAISTBAND, CHEST = np.linspace(0.04, 0.16, 5), np.linspace(0.45, 0.7, 5)  # below the upper edge
+FILLED_OR_FLAT = 0.35, 0.48  # a chest's half-width on an invisible mannequin, and laid flat
 ROUNDED = 0.75  # the width of a worn tube from the front, as a share of its width laid flat
+Outline = tuple[Array, Array, Array]  # the y, the middle and the half-width of each row that has cloth
 LIMB_LEVELS = np.linspace(-0.6, 2.4, 61, dtype=np.float32)
 
 
@@ -59,18 +52,20 @@ class Pattern:
 
 
 def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
-    kinds = {"upper": Kind.TOP, "lower": Kind.SKIRT, "dress": Kind.DRESS}
     has_legs = category == "lower" and any(limb.any() for limb in pieces.limbs)
-    kind = (
-        Kind.LEGGED if has_legs else Kind.OUTER if (category, cutout.kind) == ("upper", Kind.OUTER) else kinds[category]
-    )
     mask = pieces.trunk | pieces.limbs[0] | pieces.limbs[1] if has_legs else pieces.trunk
     rows, middles, halves = outline = _rows(mask)
     if wearer := pieces.wearer:
         torso, (x, y, tilt), rounded = wearer.torso, wearer.spine, 1.0
     else:
-        torso, top, rounded = _scale(pieces, outline, kind, cutout.worn)
-        top, worn_at = (top, WAIST) if category == "lower" else _shoulders(pieces, outline, top, torso)
+        if category == "lower":
+            top, worn_at, rounded = _upper_edge(outline, 0.6), WAIST, 1.0 if cutout.worn else ROUNDED
+            torso = _torso_by_waistband(outline, top, Kind.LEGGED if has_legs else Kind.SKIRT, ROUNDED / rounded)
+        else:
+            drop, worn_at = hanging(pieces, torso := torso_in(pieces, cutout, category))
+            top = rows[-1] - drop
+            chest = np.median(np.interp(top + torso * CHEST, rows, halves)) / torso
+            rounded = 1.0 if cutout.worn else float(np.interp(chest, FILLED_OR_FLAT, (1, ROUNDED)))
         y = top + torso * (LEVELS - worn_at)
         upper = rows < top + torso * (0.5 if has_legs else 9)
         lean, start = np.polyfit(rows[upper], middles[upper], 1, w=halves[upper]) if upper.sum() > 2 else (0, SIDE / 2)
@@ -120,51 +115,34 @@ def measure_limb(mask: Array, side: int, root: Array, pattern: Pattern) -> Limb:
     return Limb(middle + normal * aside[:, None], normal, ((high - low) / 2 + 0.5).clip(0.06 * torso), length)
 
 
-def _rows(mask: Array) -> tuple[Array, Array, Array]:
-    """The y, the middle and the half-width of each row that has cloth."""
+def _rows(mask: Array) -> Outline:
     widths = mask.sum(1)
     rows = np.flatnonzero(widths[: np.flatnonzero(widths > 0.12 * widths.max())[-1] + 1])  # less a string that hangs
     left, right = mask[rows].argmax(1), SIDE - mask[rows, ::-1].argmax(1)
     return rows + 0.5, (left + right) / 2, (right - left) / 2
 
 
-def _scale(pieces: Pieces, outline: tuple[Array, Array, Array], kind: Kind, worn: bool) -> tuple[float, float, float]:
-    """A torso length in pixels, the y of the garment's upper edge, and how much narrower it gets when worn."""
+def _upper_edge(outline: Outline, share: float) -> float:
+    """The y from which it has this share of its width, which a hanger's hook or a clip has not."""
     rows, _, halves = outline
-    usual_half, usual_length = USUAL[kind]
-    is_bottom = kind in (Kind.LEGGED, Kind.SKIRT)
-    rounded = ROUNDED if is_bottom else float(np.interp(usual_half, CHEST, (1, ROUNDED)))
-    top = float(rows[np.argmax(halves > (0.6 if is_bottom else 0.2) * np.quantile(halves[: len(rows) // 3 + 1], 0.7))])
+    return float(rows[np.argmax(halves > share * np.quantile(halves[: len(rows) // 3 + 1], 0.7))])
+
+
+def _torso_by_waistband(outline: Outline, top: float, kind: Kind, narrower: float) -> float:
+    """In pixels. A bottom that is worn in its photo is `narrower` than a flat one."""
+    (rows, _, halves), (usual_half, usual_length) = outline, USUAL[kind]
     length = rows[-1] - top + 1
     torso = length / usual_length
     for _ in range(3):
-        band = top + torso * np.linspace(*MEASURED_AT[kind], 5)
-        half = float(np.median(np.interp(band.clip(max=rows[-1] - 0.15 * length), rows, halves)))
-        if kind in (Kind.TOP, Kind.OUTER):
-            usual_half = _chest(pieces, top, half, length) or USUAL[kind][0]
-            rounded = float(np.interp(usual_half, CHEST, (1, ROUNDED)))
-        torso = (half / (usual_half * (rounded if worn else 1))) ** BY_WIDTH * (length / usual_length) ** (1 - BY_WIDTH)
-    return torso, top, 1.0 if worn else rounded
+        half = float(np.median(np.interp((top + torso * WAISTBAND).clip(max=rows[-1] - 0.15 * length), rows, halves)))
+        torso = (half / (usual_half * narrower)) ** BY_WIDTH * (length / usual_length) ** (1 - BY_WIDTH)
+    return torso
 
 
-def _chest(pieces: Pieces, top: float, half: float, length: float) -> float | None:
-    """The chest's half-width, as the sleeves tell it. They are as long on a mannequin as flat, but the chest is not.
-
-    A long sleeve is one that reaches most of the way down the `length`.
-    """
-    sleeves = np.argwhere(pieces.limbs[0] | pieces.limbs[1])
-    if not len(sleeves):
-        return None
-    down, out = sleeves[:, 0] - top, np.abs(sleeves[:, 1] - np.median(np.nonzero(pieces.trunk)[1])) - half
-    reach = np.quantile(np.hypot(down - 0.3 * half, out), 0.99)
-    if reach > 0.68 * min(length, 3.6 * half):
-        return float(np.clip(LONG_SLEEVE * half / reach, CHEST[0], 0.52))
-    return float(np.interp(np.quantile(down, 0.99) / half, [1.0, 1.6], CHEST[::-1]))
-
-
-def _shoulders(pieces: Pieces, outline: tuple[Array, Array, Array], top: float, torso: float) -> tuple[float, float]:
-    """The y from which a top or a dress hangs, and where on a body that is. A collar stands above it."""
-    rows, middles, halves = outline
+def hanging(pieces: Pieces, torso: float) -> tuple[float, float]:
+    """The pixels by which a top or a dress hangs from a body, and from where on that. A collar stands higher."""
+    rows, middles, halves = outline = _rows(pieces.trunk)
+    top = _upper_edge(outline, 0.2)
     half = np.interp(top + 0.55 * torso, rows, halves)
     across = np.abs(np.arange(SIDE) + 0.5 - np.median(middles)) / half
     tops = np.where(pieces.trunk.any(0), pieces.trunk.argmax(0), SIDE)
@@ -176,4 +154,4 @@ def _shoulders(pieces: Pieces, outline: tuple[Array, Array, Array], top: float, 
     )
     neckline = np.median((pieces.alphas[:, across <= across.min() + 0.2, 0] > 0.5).argmax(0))
     is_strapless = neckline < shoulders + 0.04 * torso and np.interp(top + 0.08 * torso, rows, halves) > 0.85 * half
-    return shoulders, BUST_LINE if is_strapless and not sleeved else SHOULDER_LINE
+    return rows[-1] - shoulders, BUST_LINE if is_strapless and not sleeved else SHOULDER_LINE

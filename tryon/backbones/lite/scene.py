@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from tryon.backbones.lite.guides import COARSE, bone_maps, coarse_size
-from tryon.imaging import Array, Box, Size, grow, pixel_centres, read_at, resize, size_of, touching
+from tryon.imaging import Array, Box, Size, grow, pixel_centres, resize, size_of, touching
 from tryon.perception import Subject
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.framing import torso_length
@@ -98,7 +98,5 @@ def _merged(looks: list[Subject], box: Box, size: Size) -> Array:
         inside = (12 * (1 - np.abs(at))).clip(0.01, 1)
         inside[..., 0] *= np.abs(at[..., 0]) < 1
         inside[..., 1] *= np.abs(at[..., 1]) < 1.1
-        at = (at + 1) / 2 * np.array(size_of(look.fine_probs), np.float32) - 0.5
-        probs = read_at(look.fine_probs, at)
-        total += probs * (weight * inside[..., :1] * inside[..., 1:])
+        total += look.fine_probs_over(box, size) * (weight * inside[..., :1] * inside[..., 1:])
     return total / total.sum(-1, keepdims=True)
