@@ -13,11 +13,13 @@ from tryon.backbones.lite.guides import TIP, Layer, bare_limbs
 from tryon.backbones.lite.scene import prepare_scene
 from tryon.backbones.lite.texture import detail_of, mirrored_along_rows
 from tryon.compute.layers import grid, remap
+from tryon.imaging import shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import FineLabel, Joint
 from tryon.training.lite.painter.examples import UNKNOWN, varied
 from tryon.training.lite.painter.examples import examples as examples_of
+from tryon.training.lite.painter.old_clothes import misfit
 
 MARK = torch.tensor([0.0, 255, 0])
 
@@ -27,18 +29,31 @@ def woman(model, examples):
     return model.look(examples / "people" / "woman-studio.jpg")
 
 
-@pytest.fixture
-def all_skin(model, monkeypatch):
-    """A painter that would put skin everywhere, in the colour MARK."""
+def paint_only(layer, model, monkeypatch):
+    """A painter that would put that layer everywhere, in the colour MARK."""
     forward = model.backbone.painter.forward
 
     def marked(*guides):
         painting = forward(*guides)
-        painting.logits[:, Layer.SKIN] = 99
-        painting.colours[:, Layer.SKIN] = MARK.view(3, 1, 1)
+        painting.logits[:, layer] = 99
+        painting.colours[:, layer] = MARK.view(3, 1, 1)
         return painting
 
     monkeypatch.setattr(model.backbone.painter, "forward", marked)
+
+
+@pytest.fixture
+def all_skin(model, monkeypatch):
+    paint_only(Layer.SKIN, model, monkeypatch)
+
+
+def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, monkeypatch):
+    paint_only(Layer.BACKGROUND, model, monkeypatch)
+    result = np.asarray(model(woman, examples / "garments" / "floral-dress.jpg", seed=0).image, int)
+    scene = prepare_scene(woman.pixels, [woman.subject])
+    greener = np.diff(scene.box.cut(np.float32(result - woman.pixels), size_of(scene.labels))[..., :2])[..., 0] > 100
+    assert greener.mean() > 0.05
+    assert not greener[shrink(scene.labels == FineLabel.TORSO, 3.5)].any()
 
 
 def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, examples, all_skin):
@@ -97,7 +112,9 @@ def test_level_lines_run_on_behind_the_person():
 
 
 @pytest.fixture
-def drawn(woman):
+def drawn(woman, monkeypatch):
+    """Each misfit is shifted by a cell, since a slight one is no larger than the error of resampling."""
+    monkeypatch.setattr("tryon.training.lite.painter.examples.misfit", lambda *given: misfit(*given) + 1)
     scene, rng = prepare_scene(woman.pixels, [woman.subject]), np.random.default_rng(0)
     assert (scene.labels == FineLabel.OUTER).any()
     return [examples_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), 2, rng) for _ in range(6)]
@@ -120,4 +137,4 @@ def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
         errors.append([(x - true).abs().mean() for x in (remap(moved[None, None], at[None])[0, 0], moved)])
     after, before = np.transpose(errors)
     assert (after < before).all()
-    assert after.sum() < 0.55 * before.sum()  # a slight misfit is no larger than the error of resampling
+    assert after.sum() < 0.55 * before.sum()

@@ -10,13 +10,16 @@ from tryon.backbones.lite.fitting import FOREARM
 from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layering import Cloth, covered_limbs, sticking_out
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
-from tryon.backbones.lite.scene import Scene
+from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
-from tryon.imaging import Array, Box, distance_to, grow, shrink, size_of, spread
+from tryon.imaging import Array, Box, blur, distance_to, grow, shrink, size_of, spread
+from tryon.perception.body import ARM_BONES
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
+SHADOW = 0.17 * TORSO  # how far down bare legs an old hem's reaches
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
+SURE = 4.0  # logits
 SOLID = 0.45  # the alpha from which there is cloth
 
 
@@ -49,7 +52,7 @@ def paint(
     """One pass for the whole outfit. `colours` are its garments'."""
     labels, alphas = scene.labels, np.maximum.accumulate([cloth.alpha for cloth in cloths])
     solid, covered = alphas[-1] > SOLID, np.any([_covered(scene, undressing, cloth) for cloth in cloths], 0)
-    hole, erased, front = _hole(labels, undressing, solid, covered)
+    hole, erased, front = _hole(scene, undressing, solid, covered)
 
     small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, _bare_arms(scene, cloths), colours[-1])
     window = _window(hole)
@@ -58,8 +61,9 @@ def paint(
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
-    clothed = undressing.clothed[cut]  # the painter knows of no top under a coat, and would bare the chest
-    logits[Layer.OTHER][clothed], logits[Layer.SKIN][clothed] = logits[: Layer.CLOTH].max(0)[clothed], logits.min()
+    _hold(logits, Layer.SKIN, (among(labels, LABELS[Layer.SKIN]) & ~grow(covered | undressing.old, 1))[cut])
+    _hold(logits, Layer.OTHER, undressing.clothed[cut])  # the painter knows of no top under a coat
+    logits[Layer.CLOTH] += (logits.max(0) + SURE - logits[Layer.CLOTH]) * (undressing.private * solid)[cut]
 
     plies = []
     for n, (cloth, colour) in enumerate(zip(cloths, colours, strict=True)):
@@ -69,6 +73,14 @@ def paint(
         plies.append(Ply(cloth.coordinates[cut], spread(cloth.shares[cut], own > SOLID), share, gain))
     channels_last = np.ascontiguousarray(np.moveaxis(logits, 0, -1)), np.ascontiguousarray(np.moveaxis(painted, 1, -1))
     return Layers(window, plies, *channels_last, *(mask[cut] for mask in (hole, erased, front)))
+
+
+def _hold(logits: Array, layer: Layer, known: Array) -> None:
+    """Where it is `known` which layer lies under the cloth, only the cloth is left to the painter's choice."""
+    under, depth = logits[: Layer.CLOTH], 2 * blur(known, 1.2) - 1
+    likeliest = under.max(0)
+    under[layer] = np.where(depth > -0.9, np.maximum(under[layer], likeliest + SURE * depth), under[layer])
+    under += likeliest - under.max(0)
 
 
 def _covered(scene: Scene, undressing: Undressing, cloth: Cloth) -> Array:
@@ -82,17 +94,24 @@ def _bare_arms(scene: Scene, cloths: Sequence[Cloth]) -> Array:
     """With only a bottom, they stay as they are."""
     if not (cuffs := [cloth.cuffs for cloth in cloths if cloth.garment.category != "lower"]):
         return guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
-    spans = [(cuff, FOREARM if behind else TIP) for cuff, behind in zip(np.max(cuffs, 0), scene.behind, strict=True)]
-    return guides.bare_limbs(scene.arms, spans)
+    cuff = np.max(cuffs, 0)
+    hidden_from = np.where(cuff < 0.9 * ARM_BONES[0], FOREARM, 0)  # a sleeve that goes behind the body has no cuff
+    return guides.bare_limbs(scene.arms, list(zip(cuff, np.where(scene.behind, hidden_from, TIP), strict=True)))
 
 
-def _hole(labels: Array, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:
-    """The last three fields of `Layers`, from the new garments and what they have `covered`."""
-    front = undressing.front | (undressing.forearms & ~covered)
+def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:
+    """The last three fields of `Layers`, from the new garments and what they have `covered`.
+
+    Painted skin fades into real skin. There too the hole has a rim, as it has wherever the painter has learnt.
+    """
+    labels, front = scene.labels, undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
-    blend = (1 - distance_to(erased) / BLEND).clip(0) * (among(labels, LABELS[Layer.SKIN]) & free)
-    return erased | (blend > 0) | (grow(cloth, RIM) & free), np.maximum(erased, blend), front
+    blend = (1 - distance_to(erased) / BLEND).clip(0) * among(labels, LABELS[Layer.SKIN])
+    shadow = (1.5 - 1.5 * distance_to(undressing.old & ~grow(cloth, SHADOW)) / SHADOW).clip(0, 1)
+    blend = np.maximum(blend, shadow * (labels == FineLabel.LEG)) * free
+    rim = grow(blend > 0, RIM) & (labels == FineLabel.BACKGROUND)
+    return erased | (blend > 0) | ((rim | grow(cloth, RIM)) & free), np.maximum(erased, blend), front
 
 
 def _exposure(scene: Scene, colour: Array) -> float:

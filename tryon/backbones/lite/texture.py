@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tryon.imaging import Array, blur, in_channels, pixel_centres, read_at, resize, size_of
+from tryon.imaging import Array, blur, in_channels, pixel_centres, resize, size_of
 
 
 def detail_of(pixels: Array, known: Array, sigma: float) -> Array:
@@ -24,7 +24,7 @@ def mirrored(picture: Array, known: Array) -> Array:
     step = np.argwhere(known)[nearest - 1] - np.moveaxis(np.indices(known.shape), 0, -1)
     step = resize(blur(2.3 * step[..., ::-1] * len(picture) / len(known), 1), size_of(picture))
     at = step + pixel_centres(size_of(picture)) - 0.5
-    return read_at(picture, at)
+    return cv2.remap(picture, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
 def mirrored_along_rows(picture: Array, known: Array) -> Array:

@@ -7,7 +7,7 @@ import numpy as np
 from tryon.backbones.lite.guides import among
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, distance_to, large_regions, resize, size_of, touching, without_specks
+from tryon.imaging import Array, distance_to, grow, large_regions, resize, size_of, touching, without_specks
 from tryon.instruction import seen_as
 from tryon.perception.body import PELVIS, nearer
 from tryon.perception.heads import GARMENTS, WORN, FineLabel
@@ -47,6 +47,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     old = touching(old | doubtful, old & own)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
     front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
+    front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
     front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)
     if categories == ("lower",):
         front |= without_specks(top, 5 * SPECK) | arms
@@ -54,7 +55,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     groin = np.hypot(across / 0.27, (along - 1.1) / 0.16)
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
-    forearms = arms & (on_arm > 0.25) & (gap < 0.15) & (cuffs > 9)
+    forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, RIM), SPECK)
     kept, clothed = np.zeros((2, *labels.shape), bool)
     if "outer" in categories and not {"upper", "dress"} & set(categories):
         kept = (top | (labels == FineLabel.DRESS)) & ~old
