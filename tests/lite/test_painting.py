@@ -93,8 +93,8 @@ def test_a_sleeve_goes_behind_the_body_with_its_arm(model, woman, garment):
     latents[:, layout.COORDINATES] = 0
     in_front = on_scene(latents, woman.subject.box, scene, shirt, draped=True).limbs[0].numpy() > 0
     along = scene.arms[0].along
-    assert not in_front[0][along > 0.6].any()
-    assert in_front[0][along < 0.5].all()
+    assert not in_front[0][along > 0.2].any()
+    assert in_front[0][along < 0.1].all()
     assert in_front[1].all()
 
 

@@ -18,7 +18,7 @@ from tryon.perception.heads import FineLabel
 
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 GIVE = 0.13 * TORSO / COARSE  # the most cells by which a side is let out
-FOREARM, FLANK = 0.8, 0.24  # where an arm goes behind the body, at the latest: along it, and across the trunk
+ARMPIT, FLANK = 0.15, 0.24  # where an arm goes behind the body: along it, and across the trunk
 HIPS = [FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEG]
 
 
@@ -39,7 +39,7 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     for side in np.flatnonzero(scene.behind) if garment.category != "lower" else []:
         forearm = torch.from_numpy((limbs[side].along - ARM_BONES[0]) / 0.1)
         hidden = forearm.minimum(torch.from_numpy((FLANK - np.abs(across)) / 0.06))
-        dressing.limbs[0, side].clamp_(max=-forearm)
+        dressing.limbs[0, side].clamp_(max=torch.from_numpy((ARMPIT - limbs[side].along) / 0.1))
         dressing.shown[0, 1 + side].clamp_(max=-hidden)
     return dressing
 

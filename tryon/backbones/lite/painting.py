@@ -6,14 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.fitting import FOREARM
+from tryon.backbones.lite.fitting import FLANK
 from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layering import Cloth, covered_limbs, sticking_out
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.undressing import RIM, Undressing
 from tryon.imaging import Array, Box, blur, distance_to, grow, shrink, size_of, spread
-from tryon.perception.body import ARM_BONES
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
@@ -85,18 +84,18 @@ def _hold(logits: Array, layer: Layer, known: Array) -> None:
 
 def _covered(scene: Scene, undressing: Undressing, cloth: Cloth) -> Array:
     """What the person keeps, but must not show beside this garment."""
-    bare = scene.labels == (FineLabel.LEG if cloth.garment.pattern.has_legs else FineLabel.ARM)
+    bare = scene.labels == FineLabel.LEG if cloth.garment.pattern.has_legs else undressing.arms
     covered = bare & covered_limbs(scene, cloth)
     return covered | (undressing.top & sticking_out(scene, cloth)) if cloth.garment.is_outer else covered
 
 
 def _bare_arms(scene: Scene, cloths: Sequence[Cloth]) -> Array:
-    """With only a bottom, they stay as they are."""
+    """With only a bottom, they stay as they are. One that is behind the body shows only beside it."""
     if not (cuffs := [cloth.cuffs for cloth in cloths if cloth.garment.category != "lower"]):
         return guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
-    cuff = np.max(cuffs, 0)
-    hidden_from = np.where(cuff < 0.9 * ARM_BONES[0], FOREARM, 0)  # a sleeve that goes behind the body has no cuff
-    return guides.bare_limbs(scene.arms, list(zip(cuff, np.where(scene.behind, hidden_from, TIP), strict=True)))
+    bare = guides.bare_limbs(scene.arms, [(cuff, TIP) for cuff in np.max(cuffs, 0)])
+    on_body = (coarse(np.max([cloth.alphas[0] for cloth in cloths], 0)) > SOLID) | (np.abs(scene.trunk[0]) < FLANK)
+    return np.where(scene.by_hidden_arm & on_body, -np.abs(bare), bare)
 
 
 def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:

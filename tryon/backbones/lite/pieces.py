@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from tryon.backbones.lite.worn import Wearing, worn_bottom, worn_top
-from tryon.imaging import Array, blur, distance_to, grow, largest_region, shrink, spread
+from tryon.imaging import Array, blur, distance_to, grow, largest_region, shrink, spread, touching
 from tryon.perception import Cutout
 from tryon.perception.body import Body
 from tryon.perception.heads import Kind, Part
 
 SIDE = 224
 SEAM = 2.5  # pixels by which the pieces overlap
+BAND = 14  # pixels: the widest collar or hem between the inside and the outline
 SMALLEST = 0.012  # of the garment's area, for a limb
 
 
@@ -31,6 +32,7 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     wearing, cloth = Wearing.of(cutout, category), cutout.alpha > 0.5
     probs = blur(spread(cutout.part_probs, shrink(cloth, 1)), 1.5)
     inside = (4 * probs[..., Part.INSIDE] - 1.7).clip(0, 1) * (not cutout.worn)
+    inside *= touching(inside > 0, (inside > 0.5) & ~shrink(cloth, BAND))  # it shows only through an opening
     parts = np.where(inside > 0.5, Part.INSIDE, probs[..., : Part.INSIDE].argmax(-1))
     if wearing and category != "lower":
         body, left, right = worn_top(wearing)

@@ -32,7 +32,7 @@ class Scene:
 
     @cached_property
     def cells(self) -> Array:
-        """(h, w, 2): the centres of the coarse cells, on which the next four are."""
+        """(h, w, 2): the centres of the coarse cells, on which the next five are."""
         return pixel_centres(coarse_size(self.labels), COARSE)
 
     @cached_property
@@ -46,6 +46,11 @@ class Scene:
     @cached_property
     def legs(self) -> list[OnLimb]:
         return self.body.on_legs(self.cells)
+
+    @cached_property
+    def by_hidden_arm(self) -> Array:
+        """Where the nearer arm is one that goes behind the body."""
+        return np.where(self.arms[0].gap < self.arms[1].gap, *self.behind)
 
     @cached_property
     def bones(self) -> Array:

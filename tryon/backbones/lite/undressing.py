@@ -15,6 +15,7 @@ from tryon.perception.heads import GARMENTS, WORN, FineLabel
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
+WRIST = 9.0  # working pixels of a hand, which a sleeve may cover
 DOUBT = 0.03
 NECKLINE = 0.1  # along the trunk
 SPECK = 60  # working pixels
@@ -26,7 +27,8 @@ class Undressing:
 
     old: Array  # the clothes to take off
     front: Array  # the face, hair, hands and bags; for a bottom, the top and the arms too
-    forearms: Array  # bare arms, which are in front of the garment's body but not of its sleeves
+    arms: Array  # bare ones, with their wrists
+    forearms: Array  # those of them that are in front of the garment's body but not of its sleeves
     private: Array  # in 0..1: the breasts and the groin, over which no skin is ever painted
     top: Array  # the person's own top, if it stays under an outer layer
     clothed: Array  # where that top goes on under the old coat
@@ -46,7 +48,8 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
     old = touching(old | doubtful, old & own)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
-    front, arms = without_specks(among(labels, IN_FRONT), SPECK), labels == FineLabel.ARM
+    wrists = (labels == FineLabel.HAND) & grow(labels == FineLabel.ARM, WRIST) & (on_arm > 0.9) & (gap < 0.09)
+    front, arms = without_specks(among(labels, IN_FRONT) & ~wrists, SPECK), (labels == FineLabel.ARM) | wrists
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
     front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)
     if categories == ("lower",):
@@ -56,9 +59,10 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
     forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, RIM), SPECK)
+    forearms &= resize(scene.by_hidden_arm.astype(np.float32), size_of(labels)) < 0.5
     kept, clothed = np.zeros((2, *labels.shape), bool)
     if "outer" in categories and not {"upper", "dress"} & set(categories):
         kept = (top | (labels == FineLabel.DRESS)) & ~old
         is_low_cut = kept.any() & (distance_to(labels == FineLabel.TORSO) < distance_to(kept))
         clothed = (np.abs(across) < 0.25) & (along > NECKLINE) & (along < PELVIS) & ~is_forearm & ~is_low_cut
-    return Undressing(old, front, forearms, private.astype(np.float32), kept, clothed)
+    return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed)
