@@ -20,7 +20,7 @@ TRUNK = ([0.35, 0.7, 1.05, 1.3, 1.85], [0.305, 0.275, 0.34, 0.345, 0.27])
 ARM = ([0.1, 0.56, 0.75, 1.08], [0.105, 0.085, 0.08, 0.06])
 LEG = ([0.25, 0.85, 1.1, 1.65], [0.175, 0.115, 0.115, 0.07])
 # A limb's measured length and its worn one. What is nearly long enough was made to reach the wrist or the ankle.
-SLEEVE, TROUSER_LEG = ([0, 0.65, 0.9, 1.5], [0, 0.65, 1.06, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
+SLEEVE, TROUSER_LEG = ([0, 0.7, 0.93, 1.3], [0, 0.7, 1.09, 1.14]), ([0, 0.9, 1.25, 2.4], [0, 0.9, 1.68, 1.8])
 HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a flat skirt
 MINI = 1.38  # the highest hem of a skirt or a dress
 FLOOR = ANKLE + 0.2  # past which no garment is lengthened

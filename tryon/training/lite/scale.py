@@ -31,7 +31,7 @@ def train(sources: Sources, perception: Perception, folder: Path) -> Path:
     """Returns the path of the weights."""
     path = folder / WEIGHTS.name
     check_own([path], lambda old: checkpoints.kind_of(old) == "scale", "train scale")
-    if not (found := list(rows(sources, perception))):
+    if not (found := [dict(row) for row in rows(sources, perception)]):
         raise TryOnError(f"{sources.root} has none of the garments whose hems are labelled.")
     checkpoints.save(path, "scale", {"weight": fit(tables.stacked(found))})
     return path

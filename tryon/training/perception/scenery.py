@@ -115,7 +115,7 @@ def all_over(size: Size, rng: Generator) -> Array:
 def motif(mask: Array, rng: Generator) -> Array:
     """The alpha of a print all over the garment; or of a blot, a band or a word, well inside it."""
     if rng.random() < 0.65:
-        pattern = all_over(size_of(mask), rng) & shrink(mask, rng.choice([0, 0, 3]))
+        pattern = all_over(size_of(mask), rng) & shrink(mask, 3 * (rng.random() < 1 / 3))
         return blur(pattern, 0.6) * min(1, rng.uniform(0.85, 1.1))
     drawn, box = np.zeros(mask.shape, np.uint8), Box.of(mask)
     x, y = round(box.left + box.width * rng.uniform(0.4, 0.6)), round(box.top + box.height * rng.uniform(0.3, 0.6))
