@@ -83,6 +83,11 @@ def test_cloth_goes_on_under_hair_but_not_up_to_the_head():
     assert not at(body, 0.15, -0.28)
 
 
+def test_a_scrap_of_cloth_that_hair_all_but_hides_is_still_a_piece():
+    wearing = model(0, over=[(FineLabel.HAIR, [(0, 0), (0, 1)], 1.5), (FineLabel.TOP, [(0.5, 0), (0.5, 0)], 0.04)])
+    assert worn_top(wearing)[0].any()
+
+
 def test_trousers_go_on_behind_a_bag_and_under_a_top_and_no_further():
     trousers = worn_bottom(model(0, over=[(FineLabel.CARRIED, [(0.25, 1.5), (0.6, 1.5)], 0.2)], sold=FineLabel.BOTTOM))
     assert [at(trousers, *place) for place in [(0.22, 1.5), (0, 0.95), (0.5, 1.5), (0, 0.6)]] == [1, 1, 0, 0]

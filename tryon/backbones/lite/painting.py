@@ -16,7 +16,7 @@ from tryon.imaging import Array, Box, blur, distance_to, grow, shrink, size_of, 
 from tryon.perception.heads import FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
-SHADOW = 0.17 * TORSO  # how far down bare legs an old hem's reaches
+SHADOW = 0.24 * TORSO  # how far an old hem darkens bare legs
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
 SURE = 4.0  # logits
 SOLID = 0.45  # the alpha from which there is cloth
@@ -60,9 +60,11 @@ def paint(
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
-    _hold(logits, Layer.SKIN, (among(labels, LABELS[Layer.SKIN]) & ~grow(covered | undressing.old, 1))[cut])
+    real_skin = among(labels, LABELS[Layer.SKIN]) & ~grow(covered | undressing.old, 1)
+    _hold(logits, Layer.SKIN, real_skin[cut])
     _hold(logits, Layer.OTHER, undressing.clothed[cut])  # the painter knows of no top under a coat
-    logits[Layer.CLOTH] += (logits.max(0) + SURE - logits[Layer.CLOTH]) * (undressing.private * solid)[cut]
+    must_cover = (undressing.private * solid)[cut]  # skin there would let the old clothes show
+    logits[Layer.CLOTH] += must_cover * (logits.max(0) + SURE - logits[Layer.CLOTH])
 
     plies = []
     for n, (cloth, colour) in enumerate(zip(cloths, colours, strict=True)):

@@ -58,14 +58,7 @@ def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
     if wearer := pieces.wearer:
         torso, (x, y, tilt), rounded = wearer.torso, wearer.spine, 1.0
     else:
-        if category == "lower":
-            top, worn_at, rounded = _upper_edge(outline, 0.6), WAIST, 1.0 if cutout.worn else ROUNDED
-            torso = _torso_by_waistband(outline, top, Kind.LEGGED if has_legs else Kind.SKIRT, ROUNDED / rounded)
-        else:
-            drop, worn_at = hanging(pieces, torso := torso_in(pieces, cutout, category))
-            top = rows[-1] - drop
-            chest = np.median(np.interp(top + torso * CHEST, rows, halves)) / torso
-            rounded = 1.0 if cutout.worn else float(np.interp(chest, FILLED_OR_FLAT, (1, ROUNDED)))
+        torso, top, worn_at, rounded = _placed(pieces, cutout, category, outline, has_legs)
         y = top + torso * (LEVELS - worn_at)
         upper = rows < top + torso * (0.5 if has_legs else 9)
         lean, start = np.polyfit(rows[upper], middles[upper], 1, w=halves[upper]) if upper.sum() > 2 else (0, SIDE / 2)
@@ -120,6 +113,21 @@ def _rows(mask: Array) -> Outline:
     rows = np.flatnonzero(widths[: np.flatnonzero(widths > 0.12 * widths.max())[-1] + 1])  # less a string that hangs
     left, right = mask[rows].argmax(1), SIDE - mask[rows, ::-1].argmax(1)
     return rows + 0.5, (left + right) / 2, (right - left) / 2
+
+
+def _placed(
+    pieces: Pieces, cutout: Cutout, category: str, outline: Outline, has_legs: bool
+) -> tuple[float, float, float, float]:
+    """With no wearer's joints: the `torso`, the y from which it hangs, where on a body that is, and `rounded`."""
+    if category == "lower":
+        top, rounded = _upper_edge(outline, 0.6), 1.0 if cutout.worn else ROUNDED
+        kind = Kind.LEGGED if has_legs else Kind.SKIRT
+        return _torso_by_waistband(outline, top, kind, ROUNDED / rounded), top, WAIST, rounded
+    (rows, _, halves), torso = outline, torso_in(pieces, cutout, category)
+    drop, worn_at = hanging(pieces, torso)
+    chest = np.median(np.interp(rows[-1] - drop + torso * CHEST, rows, halves)) / torso
+    rounded = 1.0 if cutout.worn else float(np.interp(chest, FILLED_OR_FLAT, (1, ROUNDED)))
+    return torso, rows[-1] - drop, worn_at, rounded
 
 
 def _upper_edge(outline: Outline, share: float) -> float:

@@ -15,7 +15,7 @@ from tryon.perception.heads import GARMENTS, WORN, FineLabel
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
-WRIST = 9.0  # working pixels of a hand, which a sleeve may cover
+HEEL = 9.0  # working pixels at the root of a hand, which a sleeve may cover
 DOUBT = 0.03
 NECKLINE = 0.1  # along the trunk
 SPECK = 60  # working pixels
@@ -48,7 +48,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
     old = touching(old | doubtful, old & own)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
-    wrists = (labels == FineLabel.HAND) & grow(labels == FineLabel.ARM, WRIST) & (on_arm > 0.9) & (gap < 0.09)
+    wrists = (labels == FineLabel.HAND) & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
     front, arms = without_specks(among(labels, IN_FRONT) & ~wrists, SPECK), (labels == FineLabel.ARM) | wrists
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
     front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)

@@ -15,7 +15,7 @@ from tryon.perception.heads import ARMS, FINE_LABELS, LEGS, FineLabel, Joint, La
 OVER_CLOTH = [FineLabel.HAIR, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 SLEEVE = [0, 0.56, 1.08], [0.1, 0.09, 0.07]  # along an arm, a usual sleeve's half-width
 TROUSER_LEG = [0.25, 0.85, 1.65], [0.16, 0.11, 0.07]
-FLANK, WAISTBAND = 0.27, 0.82  # across the trunk, and along it
+HALF_WIDTH, WAISTBAND = 0.27, 0.82  # of a usual trunk, and along it
 SHORTEST, REACH = 0.13, sum(ARM_BONES)  # of a sleeve, and of an arm
 CLEAR = 0.85  # a sleeve that stands so clear of the trunk may be longer than the other
 
@@ -78,7 +78,7 @@ def worn_top(wearing: Wearing) -> tuple[Array, Array, Array]:
 
     neck = 0.1 * (np.hypot(across / 0.13, (along + 0.15) / 0.22) - 1)
     shoulders = along + 0.17 - 0.4 * np.abs(across) if cuffs.min() > SHORTEST else along - 0.2
-    usual = np.minimum.reduce([FLANK + 0.02 - np.abs(across), neck, shoulders])
+    usual = np.minimum.reduce([HALF_WIDTH + 0.02 - np.abs(across), neck, shoulders])
     body = _completed(wearing, wearing.cloth & ~in_sleeve, wearing.over_cloth | in_sleeve, usual)
 
     bones = np.diff(wearing.body.joints[np.array(ARMS)], axis=1)
@@ -93,7 +93,9 @@ def worn_bottom(wearing: Wearing) -> Array:
     across, along = wearing.trunk
     leg = nearer(wearing.body.on_legs(pixel_centres(size_of(along))))
     under_top = grow(among(wearing.labels, FINE_LABELS[Label.UPPER]), 3) & (along > WAISTBAND) & ~wearing.cloth
-    usual = np.maximum(np.interp(leg.along, *TROUSER_LEG) - leg.gap, FLANK - np.abs(across) - (along - 1.2).clip(0))
+    usual = np.maximum(
+        np.interp(leg.along, *TROUSER_LEG) - leg.gap, HALF_WIDTH - np.abs(across) - (along - 1.2).clip(0)
+    )
     return _completed(wearing, wearing.cloth, wearing.over_cloth | under_top, np.minimum(usual, along - WAISTBAND))
 
 
@@ -115,7 +117,7 @@ def _on_bone(wearing: Wearing, arm: OnLimb) -> tuple[float, float, float]:
 def _sleeve(wearing: Wearing, side: int, cuff: float) -> Array:
     arm, (across, _) = wearing.arms[side], wearing.trunk
     radii = arm.gap / np.interp(arm.along, *SLEEVE)
-    nearest = (radii < 0.8) | (radii < np.abs(across) / FLANK * (0.6 + 0.8 * wearing.on_limb))
+    nearest = (radii < 0.8) | (radii < np.abs(across) / HALF_WIDTH * (0.6 + 0.8 * wearing.on_limb))
     end = cuff + 0.01 + ((2 * side - 1) * arm.across + 0.03).clip(0, 0.07)  # its inner corner is the body's
     own = (arm.gap < wearing.arms[1 - side].gap + 0.05) & (arm.along > -0.08) & (arm.along < end)
     under_hair = wearing.over_cloth & (radii < 0.7) & (arm.along < cuff - 0.05)
@@ -137,4 +139,5 @@ def _completed(wearing: Wearing, seen: Array, unseen: Array, usual: Array) -> Ar
     usual = (np.minimum(usual, np.quantile(along[seen], 0.98) - along) / 0.04).clip(-1, 1)
     guess = known + unseen * (0.45 * usual + 0.5 * opposite)
     smooth = blur(guess, 0.03 * torso) + 0.5 * blur(known, 0.08 * torso)
-    return large_regions(np.where(grow(unseen, 2), smooth > 0, seen), 0.25)
+    piece = large_regions(np.where(grow(unseen, 2), smooth > 0, seen), 0.25)
+    return piece if piece.any() else seen

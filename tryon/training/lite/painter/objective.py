@@ -139,17 +139,14 @@ def restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, di
         sure = here & (F.max_pool2d((known & ~here).float(), 2 * rim + 1, 1, rim) == 0)
         taught = is_plain | (layer != Layer.CLOTH)
         around, support = _local_mean(real, sure, 3)
-        error = error + WEIGHTS[layer] * F.avg_pool2d((colours - real) * (sure & taught), COARSE).abs().mean()
-        error = (
-            error + 0.5 * F.avg_pool2d((colours - around) * (known & ~sure & taught & (support > 0.05)), 2).abs().mean()
-        )
+        within = F.avg_pool2d((colours - real) * (sure & taught), COARSE)
+        beyond = F.avg_pool2d((colours - around) * (known & ~sure & taught & (support > 0.05)), 2)
+        error = error + WEIGHTS[layer] * within.abs().mean() + 0.5 * beyond.abs().mean()
         if layer in (Layer.SKIN, Layer.CLOTH):
             shading = shading + _unevenness(colours - real, sure & taught)
         drawn = colours if layer == Layer.SKIN else colours + real - _local_mean(real, sure, 1)[0]
-        drawn = torch.where(sure, drawn, colours.detach())
-        made = made + shown[:, layer, None] * torch.where(
-            here & ~taught, real, torch.where(taught, drawn, drawn.detach())
-        )
+        drawn = torch.where(sure & taught, drawn, colours.detach())
+        made = made + shown[:, layer, None] * torch.where(here & ~taught, real, drawn)
     probs = painting.logits.softmax(1).gather(1, layers * known)
     nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * known
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
