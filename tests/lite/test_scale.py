@@ -23,8 +23,14 @@ def test_an_ordinary_top_ends_between_the_waistband_and_the_thigh(model, example
 def test_a_longer_garment_is_not_scaled_back_to_the_usual_length(model, examples, name, category):
     photo = read_pixels(examples / "garments" / f"{name}.jpg")
     cutout = model.perception.cutout(photo, category)
-    short, long = (hem_of(model, scale.stretched(photo, cutout, by), category) - SHOULDER_LINE for by in (0.9, 1.2))
+    short, long = (hem_of(model, scale.recut(photo, cutout, by), category) - SHOULDER_LINE for by in (0.9, 1.2))
     assert 0.6 < np.log(long / short) / np.log(1.2 / 0.9) < 1.3
+
+
+def test_a_flared_dress_is_not_scaled_down(model, examples):
+    photo = read_pixels(examples / "garments" / "floral-dress.jpg")
+    flared = scale.recut(photo, model.perception.cutout(photo, "dress"), flare=1.35)
+    assert hem_of(model, flared, "dress") == pytest.approx(hem_of(model, photo, "dress"), abs=0.1)
 
 
 def test_the_fit_is_a_weighted_ridge_regression():

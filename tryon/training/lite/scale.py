@@ -22,6 +22,7 @@ from tryon.io.storage import check_own
 from tryon.perception import Cutout, Perception
 
 STRETCHES = 0.72, 0.8, 0.88, 1.15, 1.25, 1.35, 1.5  # of a garment's length, all in its lower part
+FLARES = 0.8, 1.25, 1.4, 1.55  # of its hem's width
 CHEST = 0.45  # of its length: above this it keeps its shape
 RIDGE = 600.0
 USUAL_HEMS = {"upper": 1.12, "dress": 1.75}
@@ -45,13 +46,14 @@ def fit(table: Table) -> Tensor:
 
 
 def rows(sources: Sources, perception: Perception) -> Iterator[Row]:
-    """Each garment as it is, and longer or shorter: else the probe would give every one the usual length."""
+    """Each garment as it is, at another length and with another flare: else the probe would undo both."""
     hems, rng = notes(HEMS), np.random.default_rng(0)
     for path, category in [(product, "upper") for _, product in sources.pairs()] + sources.home():
         if path.stem in hems and (cutout := perception.cutout(photo := read_pixels(path, "garment"), category)):
             yield row_of(cutout, category, hems[path.stem], 1)
-            if other := perception.cutout(stretched(photo, cutout, stretch := rng.choice(STRETCHES)), category):
-                yield row_of(other, category, hems[path.stem], stretch)
+            for stretch, flare in (rng.choice(STRETCHES), 1), (1, rng.choice(FLARES)):
+                if other := perception.cutout(recut(photo, cutout, stretch, flare), category):
+                    yield row_of(other, category, hems[path.stem], stretch)
 
 
 def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
@@ -64,9 +66,12 @@ def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
     return {"inputs": probe_inputs(cutout, category), "target": np.array(target), "weight": np.array(weight)}
 
 
-def stretched(photo: Array, cutout: Cutout, stretch: float) -> Array:
-    """The photo, in which the garment is so many times as long."""
-    garment = Box.of(cutout.alpha > 0.5).outside(cutout.box, size_of(cutout.alpha))
+def recut(photo: Array, cutout: Cutout, stretch: float = 1, flare: float = 1) -> Array:
+    """The photo, in which the garment is `stretch` times as long, and its hem `flare` times as wide."""
+    garment, width = Box.of(cutout.alpha > 0.5).outside(cutout.box, size_of(cutout.alpha)), photo.shape[1]
     chest, gain = garment.top + CHEST * garment.height, (stretch - CHEST) / (1 - CHEST)
-    y, x = np.indices((round(chest + (len(photo) - chest) * gain), photo.shape[1]), np.float32)
-    return read_at(photo, np.dstack([x, np.where(y > chest, chest + (y - chest) / gain, y)]).astype(np.float32))
+    margin, middle = round(max(0, flare - 1) * width / 2), garment.left + garment.width / 2
+    y, x = np.indices((round(chest + (len(photo) - chest) * gain), width + 2 * margin), np.float32)
+    y = np.where(y > chest, chest + (y - chest) / gain, y)
+    x = middle + (x - margin - middle) / np.interp(y, [chest, garment.top + garment.height], [1, flare])
+    return read_at(photo, np.dstack([x, y]).astype(np.float32))
