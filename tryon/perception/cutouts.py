@@ -126,8 +126,11 @@ def worn_probs(wearer: Subject, category: str) -> Array:
 
 def _may_be_skirt(wearer: Subject) -> bool:
     """Only the chest tells a dress from a skirt. If that is out of view or under a top, the label stands for both."""
-    areas, torso = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label)), torso_length(wearer.joints)
-    x, y, _ = wearer.joints[Joint.NECK]
+    areas = np.bincount(wearer.probs.argmax(-1).ravel(), minlength=len(Label))
+    return bool(areas[Label.DRESS] > areas[Label.LOWER]) and not (wearer.is_person and _has_dress_on_chest(wearer))
+
+
+def _has_dress_on_chest(wearer: Subject) -> bool:
+    (x, y, _), torso = wearer.joints[Joint.NECK], torso_length(wearer.joints)
     chest = Box.around(x, y + 0.3 * torso, 0.2 * torso, 0.2 * torso)
-    on_chest = wearer.fine_probs_over(chest, (4, 4))[..., FineLabel.DRESS].mean() > 0.5
-    return bool(areas[Label.DRESS] > areas[Label.LOWER]) and not (wearer.is_person and on_chest)
+    return bool(wearer.fine_probs_over(chest, (4, 4))[..., FineLabel.DRESS].mean() > 0.5)

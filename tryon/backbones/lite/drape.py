@@ -71,9 +71,11 @@ class Garment:
     @property
     def hem(self) -> float:
         """Where it is worn, for a garment without legs."""
-        own = self.pattern.hem if self.category == "upper" else float(np.clip(self.pattern.hem, MINI, HEM[1][-1]))
+        own = self.pattern.hem
         if self.category == "lower" and not self.pattern.wearer:
-            own = float(np.interp(self.pattern.hem, *HEM))
+            own = float(np.interp(own, *HEM))
+        elif self.category != "upper":
+            own = float(np.clip(own, MINI, HEM[1][-1]))
         return min(self.lengthened(own), max(own, FLOOR))
 
     def lengthened(self, end: float) -> float:

@@ -59,8 +59,8 @@ def rows(sources: Sources, perception: Perception) -> Iterator[Row]:
 def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
     """`hem` is that of the garment before its `stretch`. Unusual lengths weigh more."""
     pieces = cut_into_pieces(cutout, category)
-    rows = np.flatnonzero(pieces.trunk.any(1))
-    drop, worn_at = hanging(pieces, np.ptp(rows) / ((hem - SHOULDER_LINE) * stretch))
+    length = np.ptp(np.flatnonzero(pieces.trunk.any(1)))
+    drop, worn_at = hanging(pieces, length / ((hem - SHOULDER_LINE) * stretch))
     target = np.log(drop / ((hem - worn_at) * stretch) / extent_of(pieces))
     weight = 1 + 8 * min(abs(np.log(hem / USUAL_HEMS[category])), 0.35)
     return {"inputs": probe_inputs(cutout, category), "target": np.array(target), "weight": np.array(weight)}
