@@ -17,8 +17,7 @@ from tryon.imaging import shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import FineLabel, Joint
-from tryon.training.lite.painter.examples import UNKNOWN, varied
-from tryon.training.lite.painter.examples import examples as examples_of
+from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.lite.painter.old_clothes import misfit
 
 MARK = torch.tensor([0.0, 255, 0])
@@ -117,11 +116,11 @@ def drawn(woman, monkeypatch):
     monkeypatch.setattr("tryon.training.lite.painter.examples.misfit", lambda *given: misfit(*given) + 1)
     scene, rng = prepare_scene(woman.pixels, [woman.subject]), np.random.default_rng(0)
     assert (scene.labels == FineLabel.OUTER).any()
-    return [examples_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), 2, rng) for _ in range(6)]
+    return [example_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), rng) for _ in range(8)]
 
 
 def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
-    for crop in (crop for _, crops in drawn for crop in crops):
+    for crop in drawn:
         asked = crop["layers"] != UNKNOWN
         assert asked.any()
         assert not crop["fine"][asked][:, [0, 1, 2, 4, 5, 6, 7]].any()
@@ -129,7 +128,7 @@ def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
 
 def test_the_true_flow_puts_a_misfitted_garment_back(drawn):
     errors = []
-    for fitting, _ in drawn:
+    for fitting in drawn:
         moved, flow, true = (
             torch.from_numpy(x) for x in (fitting["guides"][..., 0], fitting["flow"], fitting["outline"])
         )

@@ -68,10 +68,8 @@ def varied(pixels: Array, labels: Array, joints: Array, rng: np.random.Generator
     return (pixels * gain).clip(0, 255).astype(np.uint8), labels, Body((joints - (left, 0)).astype(np.float32), TORSO)
 
 
-def examples(
-    pixels: Array, labels: Array, body: Body, crops: int, rng: np.random.Generator
-) -> tuple[Example, list[Example]]:
-    """One for the fitting, and so many `crops` for the painting."""
+def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generator) -> Example:
+    """The whole figure for the fitting, and a crop for the painting."""
     cells, category = coarse_size(labels), _category(labels, rng)
     places, seen = Places.of(body, cells), replace(body, joints=_jittered(body, rng))
     points = pixel_centres(cells, COARSE)
@@ -93,20 +91,18 @@ def examples(
     colour, is_plain = _colour(pixels, worn)
     fills = guides.coarse_guides(pixels, labels, hole, bones, bare, colour)
 
-    found = []
-    for y, x in _corners(layers, crops, rng):
-        crop = np.s_[COARSE * y : COARSE * y + CROP[1], COARSE * x : COARSE * x + CROP[0]]
-        small = CROP[0] // COARSE, CROP[1] // COARSE
-        asked = np.full(CROP[::-1], UNKNOWN, np.uint8)
-        asked[: len(layers[crop]), : layers[crop].shape[1]] = layers[crop]
-        found.append({
-            "fine": padded(guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]), 1, CROP),
-            "coarse": padded(fills[y : y + small[1], x : x + small[0]], 1, small),
-            "pixels": padded(pixels[crop], 1, CROP),
-            "layers": asked,
-            "colour": colour,
-            "is_plain": np.array(is_plain),
-        })  # fmt: skip
+    (y, x), small = _corner(layers, rng), (CROP[0] // COARSE, CROP[1] // COARSE)
+    crop = np.s_[COARSE * y : COARSE * y + CROP[1], COARSE * x : COARSE * x + CROP[0]]
+    asked = np.full(CROP[::-1], UNKNOWN, np.uint8)
+    asked[: len(layers[crop]), : layers[crop].shape[1]] = layers[crop]
+    painting = {
+        "fine": padded(guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]), 1, CROP),
+        "coarse": padded(fills[y : y + small[1], x : x + small[0]], 1, small),
+        "pixels": padded(pixels[crop], 1, CROP),
+        "layers": asked,
+        "colour": colour,
+        "is_plain": np.array(is_plain),
+    }
 
     behind = front & (labels != FineLabel.FACE) & (near < distance_to(~front & ~whole))
     kept = np.where(hole, np.uint8(FineLabel.BACKGROUND), labels)
@@ -116,7 +112,7 @@ def examples(
         hips = shrink(among(labels, GARMENTS), rng.uniform(0, 3)) & (_enlarged(below) > 0.5) & hole
         kept[hips], outline = FineLabel.BOTTOM, np.where(below, coarse(kept != FineLabel.BACKGROUND), outline)
         outline = np.maximum(outline, coarse(hips))
-    return _misfitted(coarse(whole | behind), misfit(places, rng), outline, outline * bulky, kept, bones), found
+    return _misfitted(coarse(whole | behind), misfit(places, rng), outline, outline * bulky, kept, bones) | painting
 
 
 def _jittered(body: Body, rng: np.random.Generator) -> Array:
@@ -162,13 +158,13 @@ def _under_bare_arms(labels: Array, worn: Array, bare: Array, places: Places, rn
     return among(labels, [FineLabel.ARM, FineLabel.HAND]) & is_past_cuff & (distance_to(beside) < reach)
 
 
-def _corners(layers: Array, count: int, rng: np.random.Generator) -> Array:
-    """(count, 2): the row and the column of each crop's first coarse cell."""
+def _corner(layers: Array, rng: np.random.Generator) -> Array:
+    """The row and the column of a crop's first coarse cell."""
     cells = layers[COARSE // 2 :: COARSE, COARSE // 2 :: COARSE]
     odds = np.where(cells == UNKNOWN, 1e-6, INTEREST[cells % len(Layer)]).astype(np.float64)
-    chosen = np.column_stack(np.unravel_index(rng.choice(cells.size, count, p=odds.ravel() / odds.sum()), cells.shape))
+    chosen = np.array(np.unravel_index(rng.choice(cells.size, p=odds.ravel() / odds.sum()), cells.shape))
     crop = np.array(CROP[::-1]) // COARSE
-    return (chosen - crop * rng.uniform(0.3, 0.7, (count, 2))).astype(int).clip(0, (cells.shape - crop).clip(0))
+    return (chosen - crop * rng.uniform(0.3, 0.7, 2)).astype(int).clip(0, (cells.shape - crop).clip(0))
 
 
 def _misfitted(true: Array, flow: Array, *others: Array) -> Example:

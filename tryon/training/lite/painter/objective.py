@@ -15,13 +15,13 @@ from tryon.backbones.lite.render import SHARPNESS
 from tryon.compute.layers import scaled, warp
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
+from tryon.imaging import Array
 from tryon.io.sheets import contact_sheet
 from tryon.perception.heads import FineLabel
 from tryon.training.lite.painter.critic import Critic, Features
-from tryon.training.lite.painter.examples import UNKNOWN, examples, varied
+from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.loop import Objective
 
-CROPS = 1  # of each photo in a batch
 REVIEWED = 96
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
 WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
@@ -88,16 +88,11 @@ class PainterObjective(Objective):
         return {name: x for name, x in state.items() if not name.startswith("optimiser")} | new
 
     def _drawn(self, size: int, odds: np.ndarray, rng: np.random.Generator) -> Table:
-        fitting, painting = [], []
-        for n in rng.choice(len(odds), -(-size // CROPS), p=odds / odds.sum()):
-            scene = self.scenes[n]
+        def example(scene: dict[str, Array]) -> dict[str, Array | Tensor]:
             shown = np.s_[: scene["size"][1], : scene["size"][0]]
-            whole, crops = examples(
-                *varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), CROPS, rng
-            )
-            fitting.append(whole)
-            painting += crops
-        return tables.stacked(fitting) | tables.stacked(painting[:size])  # type: ignore[arg-type]
+            return {**example_of(*varied(scene["pixels"][shown], scene["labels"][shown], scene["joints"], rng), rng)}
+
+        return tables.stacked([example(self.scenes[n]) for n in rng.choice(len(odds), size, p=odds / odds.sum())])
 
 
 def balanced(picture: Tensor, **losses: tuple[Tensor, float]) -> Table:
