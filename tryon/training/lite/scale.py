@@ -24,7 +24,8 @@ from tryon.perception import Cutout, Perception
 STRETCHES = 0.72, 0.8, 0.88, 1.15, 1.25, 1.35, 1.5  # of a garment's length, all in its lower part
 FLARES = 0.8, 1.25, 1.4, 1.55  # of its hem's width
 CHEST = 0.45  # of its length: above this it keeps its shape
-RIDGE = 600.0
+RIDGE = 1500.0
+RECUT = 12.0  # the weight of the change from a garment to a recut of it
 USUAL_HEMS = {"upper": 1.12, "dress": 1.75}
 
 
@@ -50,10 +51,11 @@ def rows(sources: Sources, perception: Perception) -> Iterator[Row]:
     hems, rng = notes(HEMS), np.random.default_rng(0)
     for path, category in [(product, "upper") for _, product in sources.pairs()] + sources.home():
         if path.stem in hems and (cutout := perception.cutout(photo := read_pixels(path, "garment"), category)):
-            yield row_of(cutout, category, hems[path.stem], 1)
+            yield (own := row_of(cutout, category, hems[path.stem], 1))
             for stretch, flare in (rng.choice(STRETCHES), 1), (1, rng.choice(FLARES)):
                 if other := perception.cutout(recut(photo, cutout, stretch, flare), category):
-                    yield row_of(other, category, hems[path.stem], stretch)
+                    yield (changed := row_of(other, category, hems[path.stem], stretch))
+                    yield change_between(own, changed)
 
 
 def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
@@ -64,6 +66,11 @@ def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
     target = np.log(drop / ((hem - worn_at) * stretch) / extent_of(pieces))
     weight = 1 + 8 * min(abs(np.log(hem / USUAL_HEMS[category])), 0.35)
     return {"inputs": probe_inputs(cutout, category), "target": np.array(target), "weight": np.array(weight)}
+
+
+def change_between(own: Row, changed: Row) -> Row:
+    """It is known exactly, whatever the error in the garment's label, so it weighs much more than either."""
+    return {name: changed[name] - own[name] for name in ("inputs", "target")} | {"weight": np.array(RECUT)}
 
 
 def recut(photo: Array, cutout: Cutout, stretch: float = 1, flare: float = 1) -> Array:
