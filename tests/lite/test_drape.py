@@ -157,3 +157,19 @@ def test_a_bodysuit_is_told_from_a_shirt():
     suit = (Y > 10) & (np.interp(Y, [150, 210, 211], [40, 8, 0]) > OUT)
     assert is_bodysuit(torch.from_numpy(suit))
     assert not is_bodysuit(torch.from_numpy(shirt().pieces.trunk))
+
+
+@given(st.integers(0, 40), st.floats(0, 0.6))
+def test_the_shoulders_are_covered_under_a_roll_neck_and_however_they_slope(neck, slope):
+    edge = 50 + slope * (OUT - 14).clip(0)
+    body = (OUT < 40) & (np.where(OUT < 14, 50 - neck, edge) < Y) & (Y < 190)
+    masks = worn(garment(Kind.TOP, body, (OUT >= 40) & (OUT < 62) & (edge < Y) & (Y < 200))).any(0)
+    across, along = figure().on_trunk(POINTS)
+    assert along[masks & (np.abs(np.abs(across) - 0.26) < 0.02)].min() < -0.06
+    assert along[masks].min() > -0.45
+
+
+@pytest.mark.parametrize(("half", "shown"), [(34, 0.33), (42, 0.33), (48, 0.33), (62, 0.42)])
+def test_a_top_that_lies_flat_is_not_worn_as_wide_as_it_lies(half, shown):
+    masks = worn(garment(Kind.TOP, (half > OUT) & (Y > 15) & (Y < 150)))
+    assert masks[0, 35 + TORSO // 2].sum() / 2 / TORSO == pytest.approx(shown, abs=0.02)

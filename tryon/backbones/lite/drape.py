@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from tryon.backbones.lite.layout import COLUMNS, ROWS
-from tryon.backbones.lite.pattern import LIMB_LEVELS, SHOULDER_LINE, WAIST, Limb, Pattern, measure, measure_limb
+from tryon.backbones.lite.pattern import COLLAR, LIMB_LEVELS, SHOULDER_LINE, WAIST, Limb, Pattern, measure, measure_limb
 from tryon.backbones.lite.pieces import SIDE, Pieces, cut_into_pieces
 from tryon.imaging import Array, Box, pixel_centres, smoothed
 from tryon.perception import Cutout
@@ -25,7 +25,6 @@ HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a f
 MINI = 1.38  # the highest hem of a skirt or a dress
 FLOOR = ANKLE + 0.2  # past which no garment is lengthened
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
-DROOP = 0.03  # of the shoulders, once they are worn
 NECK = 0.11  # its half-width
 
 
@@ -90,8 +89,8 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
     if not pattern.has_legs:
         start, hem = min(WAIST if hem or garment.category == "lower" else 0, pattern.hem - 0.1), hem or garment.hem
         levels = np.interp(LEVELS, [-2, start, hem, hem + 4], [-2, start, pattern.hem, pattern.hem + 4])
-    if garment.pieces.hood.any() and not pattern.wearer:  # it falls back in folds
-        levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE, 0)
+    if not pattern.wearer:  # a hood falls back in folds, and so does what is taller than a collar
+        levels = levels + 1.2 * np.minimum(levels - SHOULDER_LINE + COLLAR * (not garment.pieces.hood.any()), 0)
     worn_at, worn = np.interp(along, LEVELS, levels), _worn(pattern, np.interp(LEVELS, levels, _room(body, pattern)))
     if pattern.wearer and garment.category != "lower":  # its shoulders come to lie on these, however each is turned
         on_shoulders = pattern.half / pattern.torso * body.shoulders / pattern.wearer.shoulders
@@ -150,7 +149,7 @@ def _on_trunk(pattern: Pattern, across: Array, along: Array, worn: Array) -> Arr
     share, curve = across / np.interp(along, LEVELS, worn), CURVE * (1 - pattern.rounded)
     bulge = 1 - np.minimum(share**2, 1)
     offset = share * (1 - curve * bulge) * np.interp(along, LEVELS, pattern.half)
-    droop = 0 if pattern.wearer else DROOP * (1 - bulge) * (1 - along / 0.4).clip(0, 1)
+    droop = pattern.droop * (1 - bulge) * (1 - along / 0.4).clip(0, 1)
     along = along - 0.15 * curve * (bulge - 0.6) * along.clip(0, 1) - droop
     x, y, tilt = (np.interp(along, LEVELS, values) for values in (pattern.x, pattern.y, pattern.tilt))
     return np.stack([x + offset, y + tilt * offset + pattern.torso * (along - along.clip(*LEVELS[[0, -1]]))], -1)

@@ -16,11 +16,15 @@ from tryon.perception.body import ARM_BONES, LEG_BONES, LEVELS, Body
 from tryon.perception.heads import ARMS, LEGS, Kind
 
 SHOULDER_LINE, BUST_LINE, WAIST = -0.175, 0.13, 0.76  # where a garment's upper edge is worn
+COLLAR, TALLEST_COLLAR = 0.12, 0.45  # how far one stands above that; and a roll neck or a hood, laid out
+SHOULDER_END = 0.72, -0.11  # across a garment's half-width; and where its upper edge lies there, if it has sleeves
+DROOP, LIFT = 0.03, 0.16  # the usual sinking of its shoulders when it is worn, and the most that they rise
 # A flat bottom's usual half-width at the waistband, and its usual length.
 USUAL = {Kind.LEGGED: (0.39, 1.4), Kind.SKIRT: (0.385, 1.0)}
 BY_WIDTH = 0.9  # how far its scale follows its width, and not its length
 WAISTBAND, CHEST = np.linspace(0.04, 0.16, 5), np.linspace(0.45, 0.7, 5)  # below the upper edge
-FILLED_OR_FLAT = 0.35, 0.48  # a chest's half-width on an invisible mannequin, and laid flat
+FILLED = 0.33  # a worn chest's half-width, in fitted maps. A wider one is taken to lie flat, as far as that explains it
+FLAT = 0.71  # the least share of a chest's width in its photo that shows on a wearer
 ROUNDED = 0.75  # the width of a worn tube from the front, as a share of its width laid flat
 Outline = tuple[Array, Array, Array]  # the y, the middle and the half-width of each row that has cloth
 LIMB_LEVELS = np.linspace(-0.6, 2.4, 61, dtype=np.float32)
@@ -49,6 +53,7 @@ class Pattern:
     has_legs: bool
     wearer: Body | None  # whose joints gave the scale
     rounded: float  # its worn width, as a share of its width in the photo
+    droop: float  # by which the ends of its shoulders sink when it is worn
 
 
 def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
@@ -71,7 +76,8 @@ def measure(pieces: Pieces, cutout: Cutout, category: str) -> Pattern:
         x = x + smoothed(np.interp(np.interp(held, LEVELS, y), rows, middles - np.interp(rows, y, x)), 6) * (
             LEVELS / 0.8
         ).clip(0, 1)
-    return Pattern(torso, x, y, half, tilt, hem, has_legs, wearer, rounded)
+    droop = 0 if wearer or category == "lower" else _droop(pieces, x, y, half)
+    return Pattern(torso, x, y, half, tilt, hem, has_legs, wearer, rounded, droop)
 
 
 def measure_limb(mask: Array, side: int, root: Array, pattern: Pattern) -> Limb:
@@ -108,6 +114,16 @@ def measure_limb(mask: Array, side: int, root: Array, pattern: Pattern) -> Limb:
     return Limb(middle + normal * aside[:, None], normal, ((high - low) / 2 + 0.5).clip(0.06 * torso), length)
 
 
+def _droop(pieces: Pieces, x: Array, y: Array, half: Array) -> float:
+    """Sleeves pull a garment's shoulders down, on a hanger most, and a wearer's lift them again."""
+    if not any(limb.any() for limb in pieces.limbs):
+        return DROOP
+    share, level = SHOULDER_END
+    ends = np.interp(0, LEVELS, x) + np.array([-share, share]) * np.interp(0, LEVELS, half)
+    columns = (pieces.trunk | pieces.limbs[0] | pieces.limbs[1])[:, ends.clip(0, SIDE - 1).astype(int)]
+    return float(np.clip((level - np.interp(columns.argmax(0), y, LEVELS).mean()) / share, -LIFT, DROOP))
+
+
 def _rows(mask: Array) -> Outline:
     widths = mask.sum(1)
     rows = np.flatnonzero(widths[: np.flatnonzero(widths > 0.12 * widths.max())[-1] + 1])  # less a string that hangs
@@ -126,7 +142,7 @@ def _placed(
     (rows, _, halves), torso = outline, torso_in(pieces, cutout, category)
     drop, worn_at = hanging(pieces, torso)
     chest = np.median(np.interp(rows[-1] - drop + torso * CHEST, rows, halves)) / torso
-    rounded = 1.0 if cutout.worn else float(np.interp(chest, FILLED_OR_FLAT, (1, ROUNDED)))
+    rounded = 1.0 if cutout.worn else float(np.clip(FILLED / chest, FLAT, 1))
     return torso, rows[-1] - drop, worn_at, rounded
 
 
@@ -155,11 +171,8 @@ def hanging(pieces: Pieces, torso: float) -> tuple[float, float]:
     across = np.abs(np.arange(SIDE) + 0.5 - np.median(middles)) / half
     tops = np.where(pieces.trunk.any(0), pieces.trunk.argmax(0), SIDE)
     sleeved = any(limb.any() for limb in pieces.limbs)
-    shoulders = float(
-        np.clip(
-            tops[(across > (0.55 if sleeved else 0.35)) & (across < 0.95)].min(initial=SIDE), top, top + 0.12 * torso
-        )
-    )
+    highest = tops[(across > (0.55 if sleeved else 0.35)) & (across < 0.95)].min(initial=SIDE)
+    shoulders = float(np.clip(highest, top, top + torso * (TALLEST_COLLAR if sleeved else COLLAR)))
     neckline = np.median((pieces.alphas[:, across <= across.min() + 0.2, 0] > 0.5).argmax(0))
     is_strapless = neckline < shoulders + 0.04 * torso and np.interp(top + 0.08 * torso, rows, halves) > 0.85 * half
     return rows[-1] - shoulders, BUST_LINE if is_strapless and not sleeved else SHOULDER_LINE
