@@ -5,15 +5,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.fitting import on_scene
 from tryon.backbones.lite.guides import TIP, Layer, bare_limbs
 from tryon.backbones.lite.scene import prepare_scene
-from tryon.backbones.lite.texture import detail_of, mirrored_along_rows
+from tryon.backbones.lite.texture import shift_map
 from tryon.compute.layers import grid, remap
-from tryon.imaging import shrink, size_of
+from tryon.imaging import pixel_centres, read_at, shrink, size_of, spread
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.heads import FineLabel, Joint
@@ -103,11 +105,25 @@ def test_a_limb_is_bare_from_its_cuff_to_where_it_is_hidden(end, bare):
     assert (bare_limbs([limb, limb], 2 * [(0.3, end)]) > 0).tolist() == bare
 
 
+def filled(pixels, hole):
+    """From a guide that is as smooth in the hole as the painter's colours are."""
+    guide = spread(pixels, ~hole)
+    at = pixel_centres(size_of(hole)) - 0.5 + shift_map(np.where(hole[..., None], guide, pixels), ~hole, hole)
+    return read_at(pixels * ~hole[..., None], at.astype(np.float32))
+
+
 def test_level_lines_run_on_behind_the_person():
-    pixels = np.broadcast_to(np.where(np.arange(96) // 4 % 2, 140, 100)[:, None, None], (96, 120, 3)).astype(np.uint8)
-    known = np.broadcast_to(np.abs(np.arange(120) - 60) > 15, (96, 120)).copy()
-    detail = mirrored_along_rows(detail_of(pixels * known[..., None], known, 5), known)
-    assert np.abs(120 + detail - pixels)[12:-12].mean() < 4
+    y, x = np.indices((96, 160))
+    pixels, hole = np.dstack([np.where(y // 4 % 2, 140, 100).astype(np.float32)] * 3), np.abs(x - 80) < 15
+    assert np.abs(filled(pixels, hole) - pixels)[hole].mean() < 4
+
+
+@given(st.floats(0.1, 0.6), st.integers(20, 40))
+def test_a_post_beside_a_sloping_shoulder_is_not_copied_over_the_wall_behind_it(slope, post):
+    y, x = np.indices((128, 200))
+    pixels = np.dstack([np.where(np.abs(x - post) < 3, 30, 180).astype(np.float32)] * 3)
+    hole = (np.abs(x - 110) < 55) & (np.abs(y - 50 - slope * np.abs(x - 110)) < 6)
+    assert np.abs(filled(pixels, hole) - 180)[hole].mean() < 3
 
 
 @pytest.fixture

@@ -9,14 +9,28 @@ from tryon.backbones.lite.guides import LABELS, Layer, among
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.painting import Layers, Ply
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.texture import detail_of, mirrored, mirrored_along_rows
+from tryon.backbones.lite.texture import detail_of, mirrored, shift_map
 from tryon.backbones.lite.undressing import Undressing
-from tryon.imaging import Array, Box, Size, blur, grow, in_channels, mix, read_at, resize, shrink, size_of
+from tryon.imaging import (
+    Array,
+    Box,
+    Size,
+    blur,
+    grow,
+    in_channels,
+    mix,
+    pixel_centres,
+    read_at,
+    resize,
+    shrink,
+    size_of,
+)
 from tryon.perception.heads import FINE_LABELS, FineLabel, Label
 from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
 SHARPNESS = 2.5  # on the painter's logits
+TEXTURE = 4.5  # working pixels: what is finer than this in painted background is copied from real background
 GRAIN = 3.0  # levels, on skin
 KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 Enlarge = Callable[[Array], Array]
@@ -42,7 +56,7 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, textures: Seque
     cover *= behind
     bared = (3 * probs[..., Layer.SKIN] * resize(undressing.private[cut], size)).clip(0, 1)
     erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * behind * (1 - bared)
-    under = _painted(photo, labels, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
+    under = _painted(scene, photo, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
     on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]])) * (1 - layers.erased), size)
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
 
@@ -74,12 +88,12 @@ def _behind(scene: Scene, layers: Layers, size: Size) -> Array:
     return behind * (resize(shrink(labels == FineLabel.FACE, 1).astype(np.float32), size) == 0)
 
 
-def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: float) -> Array:
+def _painted(scene: Scene, photo: Array, layers: Layers, probs: Array, zoom: float) -> Array:
     """The layers under the cloth, each with the photo's own texture."""
-    size = size_of(photo)
-    background, other = (shrink(among(labels, LABELS[n]) & ~layers.hole, 1) for n in (Layer.BACKGROUND, Layer.OTHER))
+    size, labels = size_of(photo), scene.labels[layers.window.overlap(size_of(scene.labels))[0]]
+    other = shrink(among(labels, LABELS[Layer.OTHER]) & ~layers.hole, 1)
     details = (
-        mirrored_along_rows(detail_of(photo, background, 3 * zoom), background),
+        _background_detail(scene, layers, size),
         in_channels(blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN),
         0.8 * mirrored(detail_of(photo, other, 3 * zoom), other),
     )
@@ -90,6 +104,21 @@ def _painted(photo: Array, labels: Array, layers: Layers, probs: Array, zoom: fl
     return mix(
         mix(painted[0], painted[2], probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), painted[1], probs[..., 1]
     )
+
+
+def _background_detail(scene: Scene, layers: Layers, size: Size) -> Array:
+    """Over the window, from whichever part of the scene beside it is most like what was painted."""
+    window, scene_size = layers.window, size_of(scene.labels)
+    band, inside = Box(0, window.top, scene_size[0], window.height), np.s_[:, window.left : window.left + window.width]
+    rows, zoom = band.overlap(scene_size)[0], np.divide(size, window.size, dtype=np.float32)
+    guide, (hole, wanted) = scene.pixels[rows].astype(np.float32), np.zeros((2, band.height, band.width), bool)
+    hole[inside], wanted[inside] = layers.hole, layers.hole & (layers.logits.argmax(-1) == Layer.BACKGROUND)
+    guide[wanted] = layers.colours[Layer.BACKGROUND][wanted[inside]]
+    known = shrink((scene.labels[rows] == FineLabel.BACKGROUND) & ~hole, 2)
+    steps = (shift_map(guide, known, wanted)[inside] + np.float32([window.left, 0])) * zoom
+    pixels = band.outside(scene.box, scene_size).cut(scene.photo, (round(band.width * zoom[0]), size[1]))
+    at = pixel_centres(size) - 0.5 + resize(steps.round(), size, nearest=True)
+    return read_at(detail_of(pixels, known, TEXTURE * zoom[1]), at)
 
 
 def _dressed(plies: Sequence[Ply], textures: Sequence[Array], enlarged: Enlarge) -> Array:

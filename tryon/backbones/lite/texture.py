@@ -5,6 +5,13 @@ import numpy as np
 
 from tryon.imaging import Array, blur, in_channels, pixel_centres, resize, size_of
 
+# In pairs of pixels: the steps that a shift map chooses from.
+STEPS = np.array(
+    [(side * x, 0) for x in (4, 7, 10, 14, 18, 23, 29, 36, 44) for side in (-1, 1)]
+    + [(x, side * y) for x, y in ((0, 6), (0, 12), (-14, 14), (14, 14)) for side in (-1, 1)]
+)
+MISSING = 45.0  # levels: what it costs to step to a pixel that is not known
+
 
 def detail_of(pixels: Array, known: Array, sigma: float) -> Array:
     """What is finer than `sigma` pixels where the mask is `known`, and 0 elsewhere. The mask may be smaller."""
@@ -27,17 +34,21 @@ def mirrored(picture: Array, known: Array) -> Array:
     return cv2.remap(picture, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
 
 
-def mirrored_along_rows(picture: Array, known: Array) -> Array:
-    """Likewise, from each row's own two sides: kerbs, steps and skirting boards run level."""
-    x, (width, height), sides, weights = np.arange(known.shape[1], dtype=np.float32), size_of(picture), [], []
-    left = np.maximum.accumulate(np.where(known, x, -9999), 1)
-    right = np.minimum.accumulate(np.where(known, x, 9999)[:, ::-1], 1)[:, ::-1]
-    at = pixel_centres((width, height)) - 0.5
-    for edge in (left - 0.5, right + 0.5):
-        step = resize(2 * (edge - x) * width / len(x), (width, height), nearest=True)
-        sides.append(
-            cv2.remap(picture, at[..., 0] + step, at[..., 1].copy(), cv2.INTER_NEAREST, borderMode=cv2.BORDER_REFLECT)
-        )
-        weights.append(np.abs(edge - x) ** -3)
-    share = resize(weights[0] / (weights[0] + weights[1]), (width, height))
-    return cv2.blendLinear(sides[0], sides[1], share, 1 - share)
+def shift_map(guide: Array, known: Array, wanted: Array) -> Array:
+    """(H, W, 2): the step from each pixel to `known` ones that look like the `guide` round it.
+
+    Whole regions take one step, so that bricks and leaves stay whole. The `guide` holds only where it is `known` or
+    `wanted`. Most steps are level, as kerbs, stairs and skirting boards are.
+    """
+    (width, height), cells = ((max(1, guide.shape[1] // n), max(1, len(guide) // n)) for n in (2, 8))
+    small, is_known, is_wanted = (resize(x.astype(np.float32), (width, height)) for x in (guide, known, wanted))
+    reach = int(np.abs(STEPS).max())
+    source, present = (cv2.copyMakeBorder(x, *[reach] * 4, cv2.BORDER_CONSTANT) for x in (small, is_known))
+    weight, costs = is_wanted + 2 * is_known * (blur(is_wanted, 2) > 0.02), []
+    for x, y in STEPS:
+        moved = np.s_[reach + y : reach + y + height, reach + x : reach + x + width]
+        gap = cv2.cvtColor(cv2.absdiff(small, source[moved]), cv2.COLOR_RGB2GRAY)
+        costs.append(resize((MISSING + (gap - MISSING) * present[moved]) * weight, cells) * (1.3 if y else 1))
+    around = blur(np.dstack(costs), 1.5) + 2 * blur(np.dstack(costs), 4)
+    best = resize(around, (width, height)).argmin(-1)
+    return resize(2 * STEPS[best].astype(np.float32), size_of(guide), nearest=True)
