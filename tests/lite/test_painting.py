@@ -14,10 +14,11 @@ from tryon.backbones.lite.fitting import on_scene
 from tryon.backbones.lite.guides import TIP, Layer, bare_limbs
 from tryon.backbones.lite.scene import prepare_scene
 from tryon.backbones.lite.texture import shift_map
+from tryon.backbones.lite.undressing import undress
 from tryon.compute.layers import grid, remap
-from tryon.imaging import pixel_centres, read_at, shrink, size_of, spread
+from tryon.imaging import pixel_centres, read_at, resize, shrink, size_of, spread
 from tryon.io.photos import read_pixels
-from tryon.perception.body import Body, OnLimb
+from tryon.perception.body import Body, OnLimb, nearer
 from tryon.perception.heads import FineLabel, Joint
 from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.lite.painter.old_clothes import misfit
@@ -55,6 +56,16 @@ def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, 
     greener = np.diff(scene.box.cut(np.float32(result - woman.pixels), size_of(scene.labels))[..., :2])[..., 0] > 100
     assert greener.mean() > 0.05
     assert not greener[shrink(scene.labels == FineLabel.TORSO, 3.5)].any()
+
+
+@pytest.mark.parametrize("is_sleeved", [False, True])
+def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_arm(woman, is_sleeved):
+    scene = prepare_scene(woman.pixels, [woman.subject])
+    arm = nearer(scene.arms)
+    along, gap, on_arm = (resize(x, size_of(scene.labels)) for x in (scene.trunk[1], arm.gap, arm.along))
+    labels = np.where((gap < 0.05) & (not is_sleeved), FineLabel.ARM, FineLabel.DRESS).astype(np.uint8)
+    beside = (np.abs(gap - 0.08) < 0.01) & (along > 0.85) & (on_arm < 1)
+    assert undress(replace(scene, labels=labels), "lower").old[beside].mean() == (not is_sleeved)
 
 
 def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, examples, all_skin):

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 from tryon import TryOnError
-from tryon.imaging import size_of
+from tryon.imaging import pixel_centres, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import LEGS, FineLabel, Joint
@@ -115,3 +115,19 @@ def test_new_trousers_leave_a_denim_jacket_alone(model, examples):
     neck, pelvis = person.subject.joints[[Joint.NECK, Joint.PELVIS], 1]
     result, waist = model(person, examples / "garments" / "black-jeans.jpg", seed=0), round(0.35 * neck + 0.65 * pelvis)
     assert np.array_equal(np.asarray(result.image)[:waist], photo[:waist])
+
+
+@pytest.mark.parametrize(("half", "is_wider"), [(0.6, False), (1.15, True)])
+def test_the_window_takes_in_a_wide_gown(model, full, monkeypatch, half, is_wider):
+    torso, (x, y) = torso_length(full.joints), full.joints[Joint.NECK, :2]
+    close = replace(full, joints=full.joints + np.float32([1000, 0, 0]))
+
+    def look(photo, box, size):
+        points = pixel_centres((48, 96)) * np.divide(box.size, (48, 96)) + (box.left - 1000 - x, box.top - y)
+        gown = (np.abs(points[..., 0]) < half * torso) & (np.abs(points[..., 1] / torso - 1.2) < 1.2)
+        return replace(close, box=box, fine_probs=np.eye(len(FineLabel), dtype=np.float32)[gown * FineLabel.DRESS])
+
+    monkeypatch.setattr(model.perception, "look", look)
+    width = model.perception.full_length(np.zeros((2000, 3000, 3), np.uint8), close).box.width
+    assert width > 2 * half * torso
+    assert (width > 2.1 * torso) == is_wider

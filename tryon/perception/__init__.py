@@ -24,6 +24,7 @@ from tryon.perception.framing import (
     upper_body_box,
 )
 from tryon.perception.heads import (
+    CLOTHES,
     FULL_LENGTH_SIZE,
     GARMENT_PIXELS,
     GARMENT_SIZE,
@@ -71,10 +72,13 @@ class Perception:
         return framed if framed.is_person else None
 
     def full_length(self, photo: Array, subject: Subject) -> Subject:
-        """The same person, framed from crown to soles. Above the legs, the joints are from both looks."""
+        """The same person, framed from crown to soles, and round a wide coat or gown.
+
+        Above the legs, the joints are from both looks.
+        """
         for torsos in (3.8, 4.4, 5.1):
             seen = self.look(photo, full_length_box(subject.joints, torsos), FULL_LENGTH_SIZE)
-            if not seen.figure[-3].any() or seen.box.top + seen.box.height >= len(photo):
+            if not _is_cut_off(seen, size_of(photo)):
                 break
         return replace(seen, joints=fused(subject.joints, seen.joints), behind=subject.behind)
 
@@ -139,6 +143,13 @@ class Perception:
 
     def _tensor(self, pixels: Array) -> Tensor:
         return signed(torch.from_numpy(pixels)[None].to(self.device))
+
+
+def _is_cut_off(seen: Subject, photo: Size) -> bool:
+    """The figure reaches the window's lower edge, or its clothes a side, and the photo goes on past there."""
+    box, clothes = seen.box, seen.figure & (seen.probs[..., CLOTHES].sum(-1) > 0.5)
+    has_more = np.array([box.top + box.height < photo[1], box.left > 0, box.left + box.width < photo[0]])
+    return bool((has_more & [seen.figure[-3].any(), clothes[:, 0].any(), clothes[:, -1].any()]).any())
 
 
 def _cell(box: Box) -> float:

@@ -38,7 +38,9 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     """A dress counts as a top and a skirt. An outer layer takes the place only of the old one."""
     labels, arm = scene.labels, nearer(scene.arms)
     across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.trunk, arm.gap, arm.along))
-    bodice = (labels == FineLabel.DRESS) & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1)))
+    dress, on_bone = labels == FineLabel.DRESS, (gap < 0.03) & (on_arm < 1.1)
+    is_sleeved = distance_to(on_bone & dress) < distance_to(on_bone & among(labels, [FineLabel.ARM, FineLabel.HAND]))
+    bodice = dress & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1) & is_sleeved))
     top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
     replaced = {"upper": top, "lower": clothes & ~top, "dress": clothes, "outer": labels == FineLabel.OUTER}
     old = np.any([replaced[category] for category in categories], 0)
@@ -62,7 +64,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     forearms &= resize(scene.by_hidden_arm.astype(np.float32), size_of(labels)) < 0.5
     kept, clothed = np.zeros((2, *labels.shape), bool)
     if "outer" in categories and not {"upper", "dress"} & set(categories):
-        kept = (top | (labels == FineLabel.DRESS)) & ~old
+        kept = (top | dress) & ~old
         is_low_cut = kept.any() & (distance_to(labels == FineLabel.TORSO) < distance_to(kept))
         clothed = (np.abs(across) < 0.25) & (along > NECKLINE) & (along < PELVIS) & ~is_forearm & ~is_low_cut
     return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed)
