@@ -15,6 +15,7 @@ from tryon.datasets.targets import ANY, likely, one_of, partial_nll, sampled
 from tryon.evaluation.perception import label_errors
 from tryon.perception.heads import FineLabel, Joint, label_log_probs, part_log_probs
 from tryon.training.perception.objective import no_bottom_on_chest
+from tryon.training.perception.people import forearms_in_front
 
 
 @given(st.sets(st.sampled_from(FineLabel), min_size=1), st.integers(0, 99))
@@ -85,3 +86,13 @@ def test_a_hidden_joint_takes_the_place_of_the_missing_one():
     body = poses.with_hidden_joints(np.full((25, 3), poses.UNKNOWN), Path(name), (1000, 500))
     assert {str(joint) for joint in np.flatnonzero(body[:, 2] != poses.UNKNOWN)} == joints.keys()
     assert all(body[int(joint), :2].tolist() == [x, y / 2] for joint, (x, y, _) in joints.items())
+
+
+def test_a_forearm_across_the_waist_is_not_the_torso():
+    body = np.zeros((25, 3))
+    body[[0, 1, 8, 2, 3, 4]] = np.column_stack([[100, 100, 100, 70, 50, 105], [10, 50, 150, 50, 110, 112], [1] * 6])
+    torso, limb = one_of(FineLabel.TORSO), one_of(FineLabel.ARM, FineLabel.HAND)
+    skin = forearms_in_front(np.full((200, 200), torso), poses.forearm_distance(body, (200, 200)))
+    assert skin[[112, 122, 140], 100].tolist() == [limb, torso | limb, torso]
+    body[4, 2] = poses.BEHIND
+    assert (forearms_in_front(np.full((200, 200), torso), poses.forearm_distance(body, (200, 200))) == torso).all()

@@ -61,9 +61,7 @@ def skin_labels(body: Array, shape: tuple[int, ...]) -> Array:
     points, torso, placed = body[:, :2], torso_of(body), body[:, 2] != 0
 
     def distance(lines: list[Array], radius: float) -> Array:
-        drawn = np.zeros(shape, np.uint8)
-        cv2.polylines(drawn, [line.round().astype(np.int32) for line in lines if len(line) > 1], False, (1,))
-        return distance_to(drawn > 0) / torso - radius
+        return _distance_to_lines(lines, shape) / torso - radius
 
     arms, hands = [], []
     for arm in ARMS:
@@ -87,6 +85,22 @@ def skin_labels(body: Array, shape: tuple[int, ...]) -> Array:
     labels = np.where(nearest > 0.12, labels | one_of(FineLabel.ARM, FineLabel.HAND), labels)  # a misplaced arm
     face, reaching = _face_distance(body, shape), labels & one_of(FineLabel.HAND) * (gaps[FineLabel.HAND] < 0.04)
     return np.where(face < 0.92, one_of(FineLabel.FACE) | reaching, labels | one_of(FineLabel.FACE) * (face < 1.12))
+
+
+def forearm_distance(body: Array, shape: tuple[int, ...]) -> Array:
+    """To the nearer forearm that shows, or its hand, in torso lengths."""
+    torso, lines = torso_of(body), []
+    for elbow, wrist in (body[arm[1:]] for arm in ARMS):
+        if elbow[2] == wrist[2] == 1:
+            onward = (wrist - elbow)[:2] / max(np.linalg.norm((wrist - elbow)[:2]), 1)
+            lines.append(np.array([elbow[:2], wrist[:2] + 0.15 * torso * onward]))
+    return _distance_to_lines(lines, shape) / torso
+
+
+def _distance_to_lines(lines: list[Array], shape: tuple[int, ...]) -> Array:
+    drawn = np.zeros(shape, np.uint8)
+    cv2.polylines(drawn, [line.round().astype(np.int32) for line in lines if len(line) > 1], False, (1,))
+    return distance_to(drawn > 0)
 
 
 def _face_distance(body: Array, shape: tuple[int, ...]) -> Array:

@@ -92,7 +92,15 @@ def _figure(path: Path, photo: Array, targets: Array, body: Array) -> Figure:
     body = poses.with_hidden_joints(poses.checked(body, targets != BACKGROUND), path, size_of(photo))
     skin, posed = targets & poses.SKIN, poses.skin_labels(body, targets.shape).astype(np.int16)
     skin = np.where((skin == 0) | (skin & posed != 0), skin & posed, skin | posed)  # either, where they disagree
+    skin = forearms_in_front(skin, poses.forearm_distance(body, targets.shape))
     return Figure(photo, targets & ~poses.SKIN | skin, body, "seated" in tags_of(path), faces_away(path))
+
+
+def forearms_in_front(skin: Array, distance: Array) -> Array:
+    """Over the trunk, the skin on a forearm's bone is not the torso's, and the skin beside it need not be."""
+    torso, limb = one_of(FineLabel.TORSO), one_of(FineLabel.ARM, FineLabel.HAND)
+    doubtful = (skin & torso != 0) & (distance < 0.16)
+    return np.where(doubtful, np.where(distance < 0.06, skin & ~torso, skin) | limb, skin)
 
 
 def _predicted(photo: Array, body: Array, absent: list[FineLabel], perception: Perception) -> Array:
