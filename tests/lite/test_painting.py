@@ -68,6 +68,15 @@ def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_
     assert undress(replace(scene, labels=labels), "lower").old[beside].mean() == (not is_sleeved)
 
 
+def test_cloth_behind_a_thin_wrist_is_no_cuff(woman):
+    scene = replace(prepare_scene(woman.pixels, [woman.subject]), behind=(False, False))
+    gap, along = (resize(x, size_of(scene.labels)) for x in (nearer(scene.arms).gap, nearer(scene.arms).along))
+    labels = np.where((gap < 0.04) & (along > 0.4), FineLabel.ARM, FineLabel.TOP).astype(np.uint8)
+    forearms = undress(replace(scene, labels=labels), "upper").forearms
+    assert forearms[(gap < 0.02) & (np.abs(along - 0.9) < 0.1)].all()
+    assert not forearms[along < 0.44].any()
+
+
 def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, examples, all_skin):
     result, body = (
         np.asarray(model(woman, examples / "garments" / "floral-dress.jpg", seed=0).image),

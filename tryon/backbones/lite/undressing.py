@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tryon.backbones.lite.guides import among
+from tryon.backbones.lite.guides import TIP, among, coarse
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
 from tryon.imaging import Array, distance_to, grow, large_regions, resize, size_of, touching, without_specks
@@ -49,7 +49,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.probs[groups].sum(0), size_of(labels)) > DOUBT)
     own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
     old = touching(old | doubtful, old & own)
-    cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1))  # they leave a shadow on the skin
+    cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1) & _above_bare_arms(scene))  # they shade the skin
     wrists = (labels == FineLabel.HAND) & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
     front, arms = without_specks(among(labels, IN_FRONT) & ~wrists, SPECK), (labels == FineLabel.ARM) | wrists
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
@@ -60,7 +60,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     groin = np.hypot(across / 0.27, (along - 1.1) / 0.16)
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
-    forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, RIM), SPECK)
+    forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, 1.5), SPECK)
     forearms &= resize(scene.by_hidden_arm.astype(np.float32), size_of(labels)) < 0.5
     kept, clothed = np.zeros((2, *labels.shape), bool)
     if "outer" in categories and not {"upper", "dress"} & set(categories):
@@ -68,3 +68,11 @@ def undress(scene: Scene, *categories: str) -> Undressing:
         is_low_cut = kept.any() & (distance_to(labels == FineLabel.TORSO) < distance_to(kept))
         clothed = (np.abs(across) < 0.25) & (along > NECKLINE) & (along < PELVIS) & ~is_forearm & ~is_low_cut
     return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed)
+
+
+def _above_bare_arms(scene: Scene) -> Array:
+    """Up to where each arm's skin starts. Further down, cloth beside the bone lies behind the arm, and is no cuff."""
+    arm, is_left = nearer(scene.arms), scene.arms[0].gap < scene.arms[1].gap
+    bare = (coarse(among(scene.labels, [FineLabel.ARM, FineLabel.HAND])) > 0.5) & (arm.gap < 0.06)
+    starts = np.where(is_left, *(arm.along[bare & side].min(initial=TIP) for side in (is_left, ~is_left)))
+    return resize((starts - arm.along).astype(np.float32), size_of(scene.labels)) > -0.05
