@@ -13,7 +13,7 @@ from tryon.training.lite.prompts import Prompts
 from tryon.training.lite.stand_ins import StandIns
 
 # Shares of a batch.
-MIXTURE = {"pairs": 0.3, "altered": 0.15, "tops": 0.05, "drawn-tops": 0.13, "bottoms": 0.2, "dresses": 0.22}
+MIXTURE = {"pairs": 0.28, "altered": 0.12, "tops": 0.05, "drawn-tops": 0.1, "bottoms": 0.15, "dresses": 0.35}
 REVIEWED = 24  # of each part
 
 

@@ -25,8 +25,8 @@ WAISTBAND, CROP = 0.86, 0.58  # along the trunk: the usual one, and a cropped he
 SLEEVE_ENDS = {Style.SHORT_SLEEVES: 0.3, Style.ELBOW_SLEEVES: 0.66}
 HEMS = {Style.MINI: 1.5, Style.KNEE: 1.9, Style.MIDI: 2.27, Style.LONG: 2.66}
 TOP_STYLES = [Style.TUCKED, Style.TUCKED, Style.CROPPED, *SLEEVE_ENDS]
-TOLD, IDLE = 0.55, 0.1  # the shares of drawn maps whose prompt alters them, and whose prompt is for another category
-WEARERS = {"upper": 2, "lower": 4, "dress": 5}  # for each garment
+TOLD, IDLE = 0.65, 0.1  # the shares of drawn maps whose prompt alters them, and whose prompt is for another category
+WEARERS = {"upper": 2, "lower": 4, "dress": 10}  # for each garment
 SKIRTS = 4  # times as many, since there are few
 WINDOWS = {"upper": Box(0, 0, 96, 128), "lower": Box(0, 0, 96, 192), "dress": Box(0, 0, 96, 192)}
 
