@@ -26,6 +26,7 @@ from tryon.imaging import Box, resize, size_of
 from tryon.io import checkpoints
 from tryon.io.photos import read_pixels
 from tryon.perception.heads import Joint
+from tryon.perception.matting import Matting
 from tryon.training import recipes
 from tryon.training.lite.alignment import align, is_top
 from tryon.training.lite.examples import Examples
@@ -173,6 +174,12 @@ def test_the_painter_trains(training_photos, tmp_path):
     command("train", "painter", tmp_path, "-o", tmp_path, "--steps", 2, "--batch-size", 2)
     painter = Painter.load(tmp_path / "painter.safetensors")
     assert all(layer.weight.abs().sum() > 0 for layer in (painter.head[-1], painter.fitter[-1]))  # they start at zero
+
+
+def test_the_matting_network_trains(training_photos, tmp_path):
+    command("data", "matting", training_photos, "-o", tmp_path)
+    command("train", "matting", tmp_path, "-o", tmp_path, "--steps", 2, "--batch-size", 8)
+    assert Matting.load(tmp_path / "matting.safetensors").head.weight.abs().sum() > 0  # it starts at zero
 
 
 def test_the_scale_is_fitted_to_the_labelled_hems(model, training_photos, tmp_path, monkeypatch):

@@ -107,6 +107,21 @@ def mix(back: Array, front: Array, alpha: Array) -> Array:
     return back + (front - back) * in_channels(alpha, channels)
 
 
+def foreground(picture: Array, alpha: Array, sigma: float) -> Array:
+    """The colours of what covers `alpha` of each pixel, without what shows through it (Forte and Pitié, 2021)."""
+    pixels, share = picture.astype(np.float32), in_channels(alpha)
+    back = local_mean(pixels, np.square(1 - 3 * alpha.clip(max=1 / 3)), sigma)
+    front = local_mean(back + (pixels - back) / share.clip(0.5), np.square(2 * alpha.clip(0.5) - 1), sigma)
+    return (front + share * (pixels - back - (front - back) * share)).clip(0, 255)
+
+
+def local_mean(picture: Array, weight: Array, sigma: float) -> Array:
+    """Over about `sigma` pixels, and continued past where there is `weight`."""
+    size = max(1, round(picture.shape[1] / sigma)), max(1, round(len(picture) / sigma))
+    total, support = resize(picture * in_channels(weight), size), resize(weight.astype(np.float32), size)
+    return resize(spread(total / in_channels(support + 1e-6), support), size_of(picture))
+
+
 def in_channels(field: Array, count: int = 3) -> Array:
     """(H, W) as (H, W, count). NumPy is several times slower at broadcasting over so short an axis."""
     return cv2.merge([field.astype(np.float32, copy=False)] * count).reshape(*field.shape, count)

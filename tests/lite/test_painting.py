@@ -11,12 +11,12 @@ from hypothesis import strategies as st
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.fitting import on_scene
-from tryon.backbones.lite.guides import TIP, Layer, bare_limbs
+from tryon.backbones.lite.guides import BONES, TIP, Layer, bare_limbs, coarse_guides
 from tryon.backbones.lite.scene import prepare_scene
-from tryon.backbones.lite.texture import shift_map
+from tryon.backbones.lite.texture import continued
 from tryon.backbones.lite.undressing import undress
 from tryon.compute.layers import grid, remap
-from tryon.imaging import pixel_centres, read_at, resize, shrink, size_of, spread
+from tryon.imaging import resize, shrink, size_of, spread
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb, nearer
 from tryon.perception.heads import FineLabel, Joint
@@ -29,6 +29,10 @@ MARK = torch.tensor([0.0, 255, 0])
 @pytest.fixture(scope="module")
 def woman(model, examples):
     return model.look(examples / "people" / "woman-studio.jpg")
+
+
+def scene_of(person):
+    return prepare_scene(person.pixels, [person.subject], person.perception.matting)
 
 
 def paint_only(layer, model, monkeypatch):
@@ -52,7 +56,7 @@ def all_skin(model, monkeypatch):
 def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, monkeypatch):
     paint_only(Layer.BACKGROUND, model, monkeypatch)
     result = np.asarray(model(woman, examples / "garments" / "floral-dress.jpg", seed=0).image, int)
-    scene = prepare_scene(woman.pixels, [woman.subject])
+    scene = scene_of(woman)
     greener = np.diff(scene.box.cut(np.float32(result - woman.pixels), size_of(scene.labels))[..., :2])[..., 0] > 100
     assert greener.mean() > 0.05
     assert not greener[shrink(scene.labels == FineLabel.TORSO, 3.5)].any()
@@ -60,7 +64,7 @@ def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, 
 
 @pytest.mark.parametrize("is_sleeved", [False, True])
 def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_arm(woman, is_sleeved):
-    scene = prepare_scene(woman.pixels, [woman.subject])
+    scene = scene_of(woman)
     arm = nearer(scene.arms)
     along, gap, on_arm = (resize(x, size_of(scene.labels)) for x in (scene.trunk[1], arm.gap, arm.along))
     labels = np.where((gap < 0.05) & (not is_sleeved), FineLabel.ARM, FineLabel.DRESS).astype(np.uint8)
@@ -69,12 +73,38 @@ def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_
 
 
 def test_cloth_behind_a_thin_wrist_is_no_cuff(woman):
-    scene = replace(prepare_scene(woman.pixels, [woman.subject]), behind=(False, False))
+    scene = replace(scene_of(woman), behind=(False, False))
     gap, along = (resize(x, size_of(scene.labels)) for x in (nearer(scene.arms).gap, nearer(scene.arms).along))
     labels = np.where((gap < 0.04) & (along > 0.4), FineLabel.ARM, FineLabel.TOP).astype(np.uint8)
     forearms = undress(replace(scene, labels=labels), "upper").forearms
     assert forearms[(gap < 0.02) & (np.abs(along - 0.9) < 0.1)].all()
     assert not forearms[along < 0.44].any()
+
+
+@pytest.mark.parametrize("has_midriff", [False, True])
+def test_a_top_goes_on_down_into_a_lower_waistband(woman, has_midriff):
+    scene = scene_of(woman)
+    across, along = (resize(x, size_of(scene.labels)) for x in scene.trunk)
+    labels = np.where(along < 0.65, FineLabel.TOP, FineLabel.BOTTOM).astype(np.uint8)
+    labels[(np.abs(along - 0.6) < 0.05) & has_midriff] = FineLabel.TORSO
+    waist = (np.abs(across) < 0.05) & (np.abs(along - 0.72) < 0.03)
+    assert undress(replace(scene, labels=labels), "lower").clothed[waist].mean() == (not has_midriff)
+
+
+def test_doubt_beside_a_garment_that_stays_takes_nothing_off(woman):
+    scene = scene_of(woman)
+    across, along = (resize(x, size_of(scene.labels)) for x in scene.trunk)
+    labels = np.where(np.abs(across) < 0.3, FineLabel.DRESS, FineLabel.BACKGROUND).astype(np.uint8)
+    old = undress(replace(scene, labels=labels, coverage=np.full_like(scene.coverage, 0.1)), "upper").old
+    assert old[(labels == FineLabel.BACKGROUND) & (np.abs(along - 0.4) < 0.1)].all()
+    assert not old[along > 1.35].any()
+
+
+def test_a_glove_gives_no_colour_to_a_painted_arm():
+    labels, pixels = np.zeros((64, 32), np.uint8), np.full((64, 32, 3), 20, np.uint8)
+    labels[:16], labels[48:], pixels[:16] = FineLabel.FACE, FineLabel.HAND, (200, 150, 125)
+    guides = coarse_guides(pixels, labels, labels == 0, np.zeros((16, 8, BONES)), np.zeros((16, 8)), np.zeros(3))
+    assert (guides[10, 4, 3:6] + 1) * 127.5 == pytest.approx([200, 150, 125], abs=1)
 
 
 def test_no_skin_is_painted_over_the_breasts_or_the_groin(model, woman, examples, all_skin):
@@ -109,7 +139,7 @@ def test_a_prompt_that_changes_nothing_is_noted(model, woman, garment, prompt, n
 
 
 def test_a_sleeve_goes_behind_the_body_with_its_arm(model, woman, garment):
-    scene = replace(prepare_scene(woman.pixels, [woman.subject]), behind=(True, False))
+    scene = replace(scene_of(woman), behind=(True, False))
     shirt, latents = Garment.of(model.perception.cutout(read_pixels(garment)), "upper"), torch.ones(1, 11, 8, 6)
     latents[:, layout.COORDINATES] = 0
     in_front = on_scene(latents, woman.subject.box, scene, shirt, draped=True).limbs[0].numpy() > 0
@@ -127,14 +157,13 @@ def test_a_limb_is_bare_from_its_cuff_to_where_it_is_hidden(end, bare):
 
 def filled(pixels, hole):
     """From a guide that is as smooth in the hole as the painter's colours are."""
-    guide = spread(pixels, ~hole)
-    at = pixel_centres(size_of(hole)) - 0.5 + shift_map(np.where(hole[..., None], guide, pixels), ~hole, hole)
-    return read_at(pixels * ~hole[..., None], at.astype(np.float32))
+    return continued(np.where(hole[..., None], spread(pixels, ~hole), pixels), ~hole, hole)[0]
 
 
-def test_level_lines_run_on_behind_the_person():
+@pytest.mark.parametrize("period", [12, 48])
+def test_level_lines_run_on_behind_the_person(period):
     y, x = np.indices((96, 160))
-    pixels, hole = np.dstack([np.where(y // 4 % 2, 140, 100).astype(np.float32)] * 3), np.abs(x - 80) < 15
+    pixels, hole = np.dstack([np.float32(120 + 40 * np.sin(2 * np.pi * y / period))] * 3), np.abs(x - 80) < 15
     assert np.abs(filled(pixels, hole) - pixels)[hole].mean() < 4
 
 
@@ -150,7 +179,7 @@ def test_a_post_beside_a_sloping_shoulder_is_not_copied_over_the_wall_behind_it(
 def drawn(woman, monkeypatch):
     """Each misfit is shifted by a cell, since a slight one is no larger than the error of resampling."""
     monkeypatch.setattr("tryon.training.lite.painter.examples.misfit", lambda *given: misfit(*given) + 1)
-    scene, rng = prepare_scene(woman.pixels, [woman.subject]), np.random.default_rng(0)
+    scene, rng = scene_of(woman), np.random.default_rng(0)
     assert (scene.labels == FineLabel.OUTER).any()
     return [example_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), rng) for _ in range(8)]
 

@@ -14,6 +14,7 @@ TABLES = {
     "lite": ("the built-in model's flow and its OANO", "tryon.training.lite.data"),
     "painter": ("the built-in model's painter", "tryon.training.lite.painter.data"),
     "perception": ("the perception heads", "tryon.training.perception.data"),
+    "matting": ("the matting network", "tryon.training.matting.data"),
 }
 
 

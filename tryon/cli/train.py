@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 DATA = {
     "perception": "a folder from `tryon data perception`",
+    "matting": "a folder from `tryon data matting`",
     "lite": "a folder from `tryon data lite`",
     "painter": "a folder from `tryon data painter`",
     "idt": TRIPLETS,
@@ -47,7 +48,7 @@ def add_commands(commands: "_SubParsersAction[Any]") -> None:
     parser.add_argument("photos", type=Path, help=PHOTOS)
     parser.add_argument("-o", "--out", type=Path, required=True, help="a folder")
 
-    for name in ("perception", "lite", "painter"):
+    for name in ("perception", "matting", "lite", "painter"):
         targets.choices[name].add_argument("--weights", type=Path, help="start from these weights")
     parser = targets.choices["idt"]
     parser.add_argument("--rank", type=positive, default=16, help="of a new LoRA, which is what no --adapter means")
@@ -98,7 +99,7 @@ def _job(args: Namespace) -> "Job":
 
     if args.target == "perception":
         return recipes.perception(args.data, args.weights, args.out)
-    if args.target in ("lite", "painter"):
-        return (recipes.lite if args.target == "lite" else recipes.painter)(args.data, args.weights)
+    if args.target in (jobs := {"matting": recipes.matting, "lite": recipes.lite, "painter": recipes.painter}):
+        return jobs[args.target](args.data, args.weights)
     adapting = args.data, args.out / "cases", args.model, options.training_options(args), args.checkpointing
     return recipes.idt(*adapting) if args.target == "idt" else recipes.oano(*adapting, args.loss, args.svd_only)

@@ -1,5 +1,7 @@
 """Small building blocks that the perception heads and the built-in model share."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -14,6 +16,27 @@ class Residual(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return x + self.second(F.silu(self.first(F.silu(x))))
+
+
+class UNet(nn.Module):
+    """Each level is half as large as the one before, and has `blocks` residual blocks on the way down and up."""
+
+    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...]) -> None:
+        super().__init__()
+
+        def stacks(count: int) -> nn.ModuleList:
+            levels = zip(widths[:count], blocks, strict=False)
+            return nn.ModuleList(nn.Sequential(*(Residual(width) for _ in range(n))) for width, n in levels)
+
+        self.encoder, self.decoder = stacks(len(widths)), stacks(len(widths) - 1)
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
+
+    def forward(self, x: Tensor, level: int = 0) -> Tensor:
+        x = self.encoder[level](x)
+        if level == len(self.down):
+            return x
+        return self.decoder[level](x + scaled(self.up[level](self(self.down[level](x), level + 1)), x.shape[2:]))
 
 
 def zeroed(layer: nn.Conv2d | nn.Linear) -> nn.Module:

@@ -61,13 +61,13 @@ def skin_labels(body: Array, shape: tuple[int, ...]) -> Array:
     points, torso, placed = body[:, :2], torso_of(body), body[:, 2] != 0
 
     def distance(lines: list[Array], radius: float) -> Array:
-        return _distance_to_lines(lines, shape) / torso - radius
+        return distance_to_lines(lines, shape) / torso - radius
 
     arms, hands = [], []
     for arm in ARMS:
         line = points[arm][placed[arm]]
         if placed[arm].all():
-            onward = (line[2] - line[1]) / max(np.linalg.norm(line[2] - line[1]), 1) * torso
+            onward = _onward(line[1], line[2]) * torso
             hands.append(line[2] + np.outer([0.1, 0.25], onward))
             line[2] -= 0.1 * onward
         arms.append(line)
@@ -92,15 +92,18 @@ def forearm_distance(body: Array, shape: tuple[int, ...]) -> Array:
     torso, lines = torso_of(body), []
     for elbow, wrist in (body[arm[1:]] for arm in ARMS):
         if elbow[2] == wrist[2] == 1:
-            onward = (wrist - elbow)[:2] / max(np.linalg.norm((wrist - elbow)[:2]), 1)
-            lines.append(np.array([elbow[:2], wrist[:2] + 0.15 * torso * onward]))
-    return _distance_to_lines(lines, shape) / torso
+            lines.append(np.array([elbow[:2], wrist[:2] + 0.15 * torso * _onward(elbow[:2], wrist[:2])]))
+    return distance_to_lines(lines, shape) / torso
 
 
-def _distance_to_lines(lines: list[Array], shape: tuple[int, ...]) -> Array:
+def distance_to_lines(lines: list[Array], shape: tuple[int, ...]) -> Array:
     drawn = np.zeros(shape, np.uint8)
     cv2.polylines(drawn, [line.round().astype(np.int32) for line in lines if len(line) > 1], False, (1,))
     return distance_to(drawn > 0)
+
+
+def _onward(elbow: Array, wrist: Array) -> Array:
+    return (wrist - elbow) / max(np.linalg.norm(wrist - elbow), 1)
 
 
 def _face_distance(body: Array, shape: tuple[int, ...]) -> Array:

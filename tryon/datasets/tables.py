@@ -65,6 +65,11 @@ def stacked(rows: list[dict[str, Array | Tensor]]) -> Table:
     return {name: torch.stack([_tensor(row.pop(name)) for row in rows]) for name in list(rows[0])}
 
 
+def unstacked(parts: list[Table]) -> list[dict[str, Array]]:
+    """The rows of all `parts`, which share their memory."""
+    return [{name: column[n].numpy() for name, column in part.items()} for part in parts for n in range(length(part))]
+
+
 def take(table: Table, rows: Tensor) -> Table:
     return {name: column[rows] for name, column in table.items()}
 

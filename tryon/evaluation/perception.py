@@ -14,7 +14,7 @@ from tryon.imaging import Array, resize, shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception import Cutout, Perception, Subject
 from tryon.perception.heads import ARMS, GARMENT_LABELS, GARMENT_SIZE, LEGS, WORN, FineLabel, Kind, Part
-from tryon.perception.outlines import sharpened
+from tryon.perception.matting import labels_of
 
 MAX_MISSED, MAX_TAKEN, MARGIN = 0.02, 0.05, 2  # the margin, in pixels, allows for the label maps' own edges
 REPLACED = {
@@ -55,9 +55,9 @@ def _person_checks(perception: Perception, sources: Sources, labelled: set[Path]
         checks["limb joints within a tenth of a torso"] = (gaps[true[:, 2] > 0] < 0.1).tolist()
     if path in labelled:
         targets = street_targets(sources.street_classes(path))
+        matted = [_matted(photo, look, perception) for look in (close, full)]
         errors = [
-            label_errors(_replaced(photo, close if category == "upper" else full, category), targets, category)
-            for category in REPLACED
+            label_errors(_replaced(matted[category != "upper"], category), targets, category) for category in REPLACED
         ]
         missed, taken = np.max(errors, 0)
         checks |= {"garment missed, mean": [missed], "shoe, bag or limb taken, mean": [taken]}
@@ -96,11 +96,16 @@ def _labels_and_targets(subject: Subject, targets: Array) -> tuple[Array, Array]
     return resize(subject.fine_probs, subject.box.size)[in_box].argmax(-1), targets[in_photo]
 
 
-def _replaced(photo: Array, subject: Subject, category: str) -> Array:
-    labels = sharpened(subject.probs, subject.box.cut(photo, subject.box.size)).argmax(0)
-    replaced, (in_photo, in_box) = np.full(photo.shape[:2], np.nan), subject.box.overlap(size_of(photo))
-    replaced[in_photo] = np.isin(labels, WORN[category])[in_box]
-    return replaced
+def _matted(photo: Array, subject: Subject, perception: Perception) -> Array:
+    """The photo's values of Label, and NaN outside the subject's window."""
+    coverage = perception.matting.coverage(subject.box.cut(photo, subject.box.size), subject.probs)
+    labels, (in_photo, in_box) = np.full(photo.shape[:2], np.nan), subject.box.overlap(size_of(photo))
+    labels[in_photo] = labels_of(coverage.argmax(0), subject.probs)[in_box]
+    return labels
+
+
+def _replaced(labels: Array, category: str) -> Array:
+    return np.where(np.isnan(labels), np.nan, np.isin(labels, WORN[category]))
 
 
 def _garment_checks(perception: Perception, garment: tuple[str, Path, str]) -> Checks:

@@ -16,6 +16,7 @@ from tryon.io.storage import replacing
 SHIPPED = Path(__file__).parents[1] / "weights"
 VERSIONS = {
     "perception": 5,
+    "matting": 1,
     "lite": 2,
     "painter": 1,
     "scale": 1,

@@ -1,6 +1,7 @@
 """Small heads on one DINOv2: where the subject is, and the garment's cut-out, parts and kind."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ from tryon.perception.heads import (
     Kind,
     label_log_probs,
 )
+from tryon.perception.matting import Matting
 from tryon.perception.subjects import Subject
 from tryon.perception.weights import SHIPPED, load_heads
 
@@ -56,6 +58,10 @@ class Perception:
         self.encoder, self.device, self.dtype = encoder, encoder.device, encoder.dtype
         self.heads = load_heads(weights or SHIPPED).to(self.device).eval().requires_grad_(False)
         self.weights = fingerprint(weights or SHIPPED)
+
+    @cached_property
+    def matting(self) -> Matting:
+        return Matting.load().to(self.device)
 
     def subject(self, photo: Array) -> Subject | None:
         """The most prominent person, framed from crown to mid-thigh; None if there is nobody."""

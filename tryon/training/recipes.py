@@ -18,6 +18,7 @@ from tryon.io.fingerprints import fingerprint, of_files, of_values
 from tryon.io.storage import check_no_input
 from tryon.oano import OANO
 from tryon.perception.heads import Heads
+from tryon.perception.matting import Matting
 from tryon.perception.weights import load_heads
 from tryon.training import cases, loop, noise_pairs
 from tryon.training.cases import BatchSource
@@ -29,6 +30,8 @@ from tryon.training.lite.objective import LiteObjective
 from tryon.training.lite.painter import data as painter_data
 from tryon.training.lite.painter.objective import PainterObjective
 from tryon.training.loop import Objective, Plan
+from tryon.training.matting import data as matting_data
+from tryon.training.matting.objective import MattingObjective
 from tryon.training.oano import OANOObjective
 from tryon.training.perception import data as perception_data
 from tryon.training.perception.migration import shapes_of_run
@@ -36,6 +39,7 @@ from tryon.training.perception.objective import PerceptionObjective
 
 # A LoRA's recipe is its backbone's.
 PERCEPTION = Recipe(4800, 16, 2.5e-3)
+MATTING = Recipe(5000, 16, 2e-3)
 LITE = Recipe(17_500, 16, 1.2e-3)
 LITE_FROM_WEIGHTS = replace(LITE, steps=4400)
 PAINTER = Recipe(7000, 12, 1e-3)
@@ -78,6 +82,12 @@ def perception(data: Path, weights: Path | None, folder: Path) -> Job:
         return PerceptionObjective(perception_data.read(data), heads)
 
     return Job("perception", objective, PERCEPTION, inputs, (weights,))
+
+
+def matting(data: Path, weights: Path | None) -> Job:
+    start = Matting.load(weights).requires_grad_() if weights else Matting()
+    inputs: Inputs = {"data": _fingerprint_of_set(data), "start": weights and fingerprint(weights)}
+    return Job("matting", lambda: MattingObjective(matting_data.read(data), start), MATTING, inputs, (weights,))
 
 
 def lite(data: Path, weights: Path | None) -> Job:

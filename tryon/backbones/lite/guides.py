@@ -69,9 +69,18 @@ def coarse_guides(pixels: Array, labels: Array, hole: Array, bones: Array, bare:
     small, fills = resize(pixels, coarse_size(pixels)), []
     for layer, group in LABELS.items():
         known = coarse(among(labels, group) & ~hole) > 0.99
+        if layer == Layer.SKIN:
+            known &= _like_the_face(small, coarse(labels == FineLabel.FACE) > 0.99)
         fills.append(spread(small, known) if known.any() else np.broadcast_to(USUAL[layer], small.shape))
     lightness = np.full(small.shape[:2], np.mean(colour), np.float32)
     return np.dstack([np.dstack([*fills, lightness]) / np.float32(127.5) - 1, bones, bare]).astype(np.float32)
+
+
+def _like_the_face(colours: Array, face: Array) -> Array:
+    """In hue and lightness, in any light. A hand may wear a glove, and a leg tights."""
+    logs = np.log(colours + np.float32(15))
+    gaps = logs - (np.median(logs[face], 0) if face.any() else logs)
+    return (gaps.mean(-1) > -0.9) & (np.ptp(gaps, axis=-1) < 0.35)
 
 
 def fine_guides(pixels: Array, labels: Array, hole: Array, cloth: Array) -> Array:

@@ -21,7 +21,7 @@ from tryon.backbones.lite.network import ADAPTED, SHIFT, Conditions, DressingNet
 from tryon.backbones.lite.painter import Painter
 from tryon.backbones.lite.painting import paint
 from tryon.backbones.lite.prompts import flow_instructions, is_open, notes_on
-from tryon.backbones.lite.render import KEPT, render
+from tryon.backbones.lite.render import render
 from tryon.backbones.lite.sketch import sketch
 from tryon.backbones.lite.text import TextEncoder
 from tryon.backbones.lite.true_maps import map_of_photo
@@ -42,6 +42,7 @@ from tryon.sampler import schedule
 
 WEIGHTS = checkpoints.SHIPPED / "lite.safetensors"
 PREVIEW_WIDTH = 160
+KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]  # in front of a preview's cloth
 FOLLOWED = 0.04  # the least share of the garment that a prompt covers or uncovers
 NO_LENGTH = "These weights are of version 1, which draws every garment at one length."
 

@@ -1,6 +1,5 @@
 """The painter: it fits the warped garment to the person, and paints what the old clothes hid."""
 
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from tryon.backbones.lite.guides import COARSE_GUIDES, FILLS, FINE_GUIDES, FITTING_GUIDES, LABELS, Layer
-from tryon.compute.layers import Residual, scaled, zeroed
+from tryon.compute.layers import Residual, UNet, scaled, zeroed
 from tryon.imaging import Array
 from tryon.io import checkpoints
 
@@ -22,27 +21,6 @@ class Painting(NamedTuple):
     logits: Tensor  # (B, len(Layer), H, W)
     colours: Tensor  # (B, 3, 3, H, W): RGB levels of each layer but the cloth
     light: Tensor  # (B, 1, H, W): a log gain on the cloth
-
-
-class UNet(nn.Module):
-    """Each level is half as large as the one before, and has `blocks` residual blocks on the way down and up."""
-
-    def __init__(self, widths: tuple[int, ...], blocks: tuple[int, ...]) -> None:
-        super().__init__()
-
-        def stacks(count: int) -> nn.ModuleList:
-            levels = zip(widths[:count], blocks, strict=False)
-            return nn.ModuleList(nn.Sequential(*(Residual(width) for _ in range(n))) for width, n in levels)
-
-        self.encoder, self.decoder = stacks(len(widths)), stacks(len(widths) - 1)
-        self.down = nn.ModuleList(nn.Conv2d(a, b, 2, 2) for a, b in pairwise(widths))
-        self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
-
-    def forward(self, x: Tensor, level: int = 0) -> Tensor:
-        x = self.encoder[level](x)
-        if level == len(self.down):
-            return x
-        return self.decoder[level](x + scaled(self.up[level](self(self.down[level](x), level + 1)), x.shape[2:]))
 
 
 class Painter(nn.Module):

@@ -5,11 +5,12 @@ from collections.abc import Callable, Sequence
 import cv2
 import numpy as np
 
+from tryon.backbones.lite.front import hair_correction, in_front
 from tryon.backbones.lite.guides import LABELS, Layer, among
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.painting import Layers, Ply
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.texture import detail_of, mirrored, shift_map
+from tryon.backbones.lite.texture import continued, detail_of, mirrored
 from tryon.backbones.lite.undressing import Undressing
 from tryon.imaging import (
     Array,
@@ -25,14 +26,13 @@ from tryon.imaging import (
     shrink,
     size_of,
 )
-from tryon.perception.heads import FINE_LABELS, FineLabel, Label
+from tryon.perception.heads import FineLabel
 from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
 SHARPNESS = 2.5  # on the painter's logits
-TEXTURE = 4.5  # working pixels: what is finer than this in painted background is copied from real background
+TEXTURE = 1.8  # working pixels: what is finer than this in painted background is from one place, and not a blend
 GRAIN = 3.0  # levels, on skin
-KEPT = [Label.HAIR, Label.FACE, Label.HAND, Label.ACCESSORY]
 Enlarge = Callable[[Array], Array]
 
 
@@ -52,15 +52,18 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, textures: Seque
     zoom = float(np.clip(scale[1], 1, FINEST))
     size = round(zoom * layers.window.width), round(zoom * layers.window.height)
     photo, labels = resize(part, size), scene.labels[cut]
-    behind, (probs, cover) = _behind(scene, layers, size), _chosen(layers, size, zoom)
-    cover *= behind
+    (probs, cover), (front, hair) = _chosen(layers, size, zoom), in_front(scene, layers, size)
     bared = (3 * probs[..., Layer.SKIN] * resize(undressing.private[cut], size)).clip(0, 1)
-    erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * behind * (1 - bared)
+    erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * (1 - bared)
+    tint = hair_correction(photo, hair, erased, cover, zoom)
+    erased *= (1 - front) * (1 - cover) / (1 - cover * (1 - front) + 1e-6)  # of what the cloth leaves
+    cover *= 1 - front
     under = _painted(scene, photo, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
     on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]])) * (1 - layers.erased), size)
-    shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * behind
+    shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * (1 - front)
 
-    undressed = _lit(_over(part, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))
+    kept = cv2.add(part, enlarged(tint), dtype=cv2.CV_8U)
+    undressed = _lit(_over(kept, enlarged(under), enlarged(erased)), enlarged(np.exp(shadow)))
     part[:] = _over(undressed, _dressed(layers.plies, textures, enlarged), enlarged(cover))
     return Frame(frame, scene.box)
 
@@ -76,49 +79,36 @@ def _chosen(layers: Layers, size: Size, zoom: float) -> tuple[Array, Array]:
     return np.dstack(odds) / in_channels(sum(odds[1:], odds[0])), ((cloth - likeliest) / 6 + 0.5).clip(0, 1) * allowed
 
 
-def _behind(scene: Scene, layers: Layers, size: Size) -> Array:
-    """0 on what stays in front, by the labels' own fine edges. The face is wholly kept."""
-    cut = layers.window.overlap(size_of(scene.labels))[0]
-    labels, front = scene.labels[cut], layers.front
-    groups = [label for label in Label if label in KEPT or (front & among(labels, FINE_LABELS[label])).any()]
-    window = layers.window.outside(Box(0, 0, *size_of(scene.probs[0])), size_of(scene.labels))
-    matte = window.cut(scene.probs[groups].sum(0), size) * resize(blur(grow(front, 1.5), 0.5), size)
-    # A half-covered pixel holds some of the old clothes' colour, so only sure pixels stay in front.
-    behind = (2.2 - 2.4 * blur(matte, 0.5 * size[0] / layers.window.width)).clip(0, 1)
-    return behind * (resize(shrink(labels == FineLabel.FACE, 1).astype(np.float32), size) == 0)
-
-
 def _painted(scene: Scene, photo: Array, layers: Layers, probs: Array, zoom: float) -> Array:
     """The layers under the cloth, each with the photo's own texture."""
     size, labels = size_of(photo), scene.labels[layers.window.overlap(size_of(scene.labels))[0]]
     other = shrink(among(labels, LABELS[Layer.OTHER]) & ~layers.hole, 1)
-    details = (
-        _background_detail(scene, layers, size),
-        in_channels(blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN),
-        0.8 * mirrored(detail_of(photo, other, 3 * zoom), other),
+    grain = blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN
+    background, skin, clothes = (
+        cv2.resize(smooth, size, interpolation=cv2.INTER_CUBIC) + detail
+        for smooth, detail in (
+            _background(scene, layers, size),
+            (layers.colours[Layer.SKIN], in_channels(grain)),
+            (layers.colours[Layer.OTHER], 0.8 * mirrored(detail_of(photo, other, 3 * zoom), other)),
+        )
     )
-    painted = [
-        cv2.resize(x, size, interpolation=cv2.INTER_CUBIC) + detail
-        for x, detail in zip(layers.colours, details, strict=True)
-    ]
-    return mix(
-        mix(painted[0], painted[2], probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), painted[1], probs[..., 1]
-    )
+    return mix(mix(background, clothes, probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), skin, probs[..., 1])
 
 
-def _background_detail(scene: Scene, layers: Layers, size: Size) -> Array:
-    """Over the window, from whichever part of the scene beside it is most like what was painted."""
+def _background(scene: Scene, layers: Layers, size: Size) -> tuple[Array, Array]:
+    """Over the window, from like parts of the scene: its colours at the working size, and its finer detail."""
     window, scene_size = layers.window, size_of(scene.labels)
     band, inside = Box(0, window.top, scene_size[0], window.height), np.s_[:, window.left : window.left + window.width]
     rows, zoom = band.overlap(scene_size)[0], np.divide(size, window.size, dtype=np.float32)
     guide, (hole, wanted) = scene.pixels[rows].astype(np.float32), np.zeros((2, band.height, band.width), bool)
     hole[inside], wanted[inside] = layers.hole, layers.hole & (layers.logits.argmax(-1) == Layer.BACKGROUND)
-    guide[wanted] = layers.colours[Layer.BACKGROUND][wanted[inside]]
-    known = shrink((scene.labels[rows] == FineLabel.BACKGROUND) & ~hole, 2)
-    steps = (shift_map(guide, known, wanted)[inside] + np.float32([window.left, 0])) * zoom
+    known = shrink((scene.labels[rows] == FineLabel.BACKGROUND) & ~hole, 1)
+    guide[hole] = layers.colours[Layer.BACKGROUND][layers.hole]
+    colours, steps = continued(guide, known, wanted)
+    steps = (steps[inside] + np.float32([window.left, 0])) * zoom
     pixels = band.outside(scene.box, scene_size).cut(scene.photo, (round(band.width * zoom[0]), size[1]))
     at = pixel_centres(size) - 0.5 + resize(steps.round(), size, nearest=True)
-    return read_at(detail_of(pixels, known, TEXTURE * zoom[1]), at)
+    return colours[inside], read_at(detail_of(pixels, known, TEXTURE * zoom[1]), at)
 
 
 def _dressed(plies: Sequence[Ply], textures: Sequence[Array], enlarged: Enlarge) -> Array:

@@ -12,11 +12,12 @@ from tryon.perception import Subject
 from tryon.perception.body import Body, OnLimb
 from tryon.perception.framing import torso_length
 from tryon.perception.heads import FINE_LABELS, FineLabel, Joint, Label
-from tryon.perception.outlines import sharpened
+from tryon.perception.matting import Matting, Region, labels_of
 from tryon.perception.subjects import GROUPING
 
 TORSO = 144  # working pixels in a torso length
 LABELLED, MATTED = 96, 240  # pixels in a torso length at which labels are merged, and at most moved onto edges
+THICK = 0.8  # the coverage from which hair hides what is behind it
 REACH = 1.11  # to each side of the neck, in torso lengths
 
 
@@ -26,7 +27,7 @@ class Scene:
     box: Box  # within the photo
     pixels: Array  # the box at the working size
     labels: Array  # values of FineLabel, at the working size
-    probs: Array  # (len(Label), H, W), at a size of their own that may be finer
+    coverage: Array  # (len(Region), H, W), at a size of its own that may be finer
     body: Body  # in working pixels
     behind: tuple[bool, bool]  # as a Subject's
 
@@ -62,7 +63,7 @@ def shows_more(photo: Array, subject: Subject) -> bool:
     return len(photo) > subject.box.top + 1.05 * subject.box.height
 
 
-def prepare_scene(photo: Array, looks: list[Subject]) -> Scene:
+def prepare_scene(photo: Array, looks: list[Subject], matting: Matting) -> Scene:
     """`looks` are the close one, and one at full length if that is needed."""
     joints = looks[-1].joints
     torso, box = torso_length(joints), _box(looks, size_of(photo))
@@ -72,14 +73,21 @@ def prepare_scene(photo: Array, looks: list[Subject]) -> Scene:
         return width, height
 
     fine_probs, size = _merged(looks, box, size_at(LABELLED)), size_at(TORSO)
-    probs = sharpened(fine_probs @ GROUPING, box.cut(photo, size_at(np.clip(torso, TORSO, MATTED))))
-    coarse = np.argmax([resize(label, size) for label in probs], 0)
+    probs = fine_probs @ GROUPING
+    coverage = matting.coverage(box.cut(photo, size_at(np.clip(torso, TORSO, MATTED))), probs)
+    coarse = labels_of(_regions(np.array([resize(share, size) for share in coverage])), probs)
     likeliest = [np.array(group, np.uint8)[fine_probs[..., group].argmax(-1)] for group in FINE_LABELS.values()]
     labels = np.choose(coarse, [resize(label, size, nearest=True) for label in likeliest])
     body, spine = Body.of(joints).within(box, size), np.zeros(labels.shape, np.uint8)
     cv2.polylines(spine, [body.joints[[Joint.NOSE, Joint.NECK, Joint.PELVIS]].round().astype(np.int32)], False, (1,), 9)
     labels[~touching(grow(coarse != Label.BACKGROUND, 2), spine > 0)] = FineLabel.BACKGROUND  # others stay as they are
-    return Scene(photo, box, box.cut(photo, size), labels, probs, body, looks[0].behind)
+    return Scene(photo, box, box.cut(photo, size), labels, coverage, body, looks[0].behind)
+
+
+def _regions(coverage: Array) -> Array:
+    """The largest at each pixel, or what shows through thin hair: the hair is laid over whatever takes its place."""
+    behind = coverage[: Region.HAIR].argmax(0)
+    return np.where(coverage[Region.HAIR] > np.where(behind == Region.BACKGROUND, 0.5, THICK), Region.HAIR, behind)
 
 
 def _box(looks: list[Subject], photo: Size) -> Box:

@@ -11,6 +11,7 @@ from tryon.imaging import Array, distance_to, grow, large_regions, resize, size_
 from tryon.instruction import seen_as
 from tryon.perception.body import PELVIS, nearer
 from tryon.perception.heads import GARMENTS, WORN, FineLabel
+from tryon.perception.matting import regions_of
 
 IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, FineLabel.ACCESSORY]
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
@@ -31,7 +32,7 @@ class Undressing:
     forearms: Array  # those of them that are in front of the garment's body but not of its sleeves
     private: Array  # in 0..1: the breasts and the groin, over which no skin is ever painted
     top: Array  # the person's own top, if it stays under an outer layer
-    clothed: Array  # where that top goes on under the old coat
+    clothed: Array  # where their top goes on, under the old coat or down into the new bottom
 
 
 def undress(scene: Scene, *categories: str) -> Undressing:
@@ -44,9 +45,10 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
     replaced = {"upper": top, "lower": clothes & ~top, "dress": clothes, "outer": labels == FineLabel.OUTER}
     old = np.any([replaced[category] for category in categories], 0)
-    groups = sorted({label for category in categories for label in WORN[seen_as(category)]})
+    groups = regions_of([label for category in categories for label in WORN[seen_as(category)]])
     # A scrap that is left shows more than background that is painted again, so less than even odds are enough.
-    doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.probs[groups].sum(0), size_of(labels)) > DOUBT)
+    doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.coverage[groups].sum(0), size_of(labels)) > DOUBT)
+    doubtful &= distance_to(old) <= distance_to(clothes)
     own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
     old = touching(old | doubtful, old & own)
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1) & _above_bare_arms(scene))  # they shade the skin
@@ -67,6 +69,9 @@ def undress(scene: Scene, *categories: str) -> Undressing:
         kept = (top | dress) & ~old
         is_low_cut = kept.any() & (distance_to(labels == FineLabel.TORSO) < distance_to(kept))
         clothed = (np.abs(across) < 0.25) & (along > NECKLINE) & (along < PELVIS) & ~is_forearm & ~is_low_cut
+    elif categories == ("lower",) and top.any():
+        has_midriff = distance_to(labels == FineLabel.TORSO) < distance_to(top)
+        clothed = old & (np.abs(across) < 0.25) & (along < PELVIS) & ~is_forearm & ~has_midriff
     return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed)
 
 

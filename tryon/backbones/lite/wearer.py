@@ -34,6 +34,7 @@ class Wearer:
         is_long = any(garment.category != "upper" or garment.hem > HIPS for garment in garments)
         whole = shows_more(self.photo, self.upper_body) and (is_long or has_coat)
         if whole not in self.scenes:
-            self.scenes[whole] = prepare_scene(self.photo, [self.upper_body, *([self.full_length] if whole else [])])
+            looks = [self.upper_body, *([self.full_length] if whole else [])]
+            self.scenes[whole] = prepare_scene(self.photo, looks, self.perception.matting)
         categories = ["outer" if garment.is_outer else garment.category for garment in garments]
         return self.scenes[whole], undress(self.scenes[whole], *categories)

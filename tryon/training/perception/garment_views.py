@@ -11,7 +11,7 @@ from tryon.datasets import poses
 from tryon.datasets.garment_labels import BACKDROP, CLOTH, part_of
 from tryon.datasets.person_labels import BACKGROUND
 from tryon.datasets.targets import ANY, one_of, only, sampled
-from tryon.imaging import Array, Box, Size, blur, distance_to, mix, resize, shrink, size_of
+from tryon.imaging import Array, Box, Size, blur, mix, resize, shrink, size_of
 from tryon.perception.cutouts import Matte
 from tryon.perception.heads import GARMENT_PIXELS, GARMENT_SIZE, KINDS, FineLabel, Kind, Part
 from tryon.training.perception import people, scenery, views
@@ -19,6 +19,7 @@ from tryon.training.perception.garments import Garment
 from tryon.training.perception.views import Props, View
 
 TOPS, BOTTOMS = one_of(*KINDS["upper"]), one_of(*KINDS["lower"])
+DETAILED = 150**2  # the pixels from which a worn garment can give a close-up
 LEFT, RIGHT = part_of(Part.LEFT_LIMB), part_of(Part.RIGHT_LIMB)
 
 
@@ -49,8 +50,9 @@ def worn_views(figure: people.Figure, props: Props, rng: Generator) -> Iterator[
     """One view. The person head does the cutting out, so here the mask is only the figure."""
     figure, choice = views.restyled(figure, props, 0.6, rng), rng.random()
     upper = only(figure.targets, one_of(FineLabel.OUTER, FineLabel.TOP))
-    if choice < 0.15 and upper.mean() > 0.15:
-        yield _close_up(figure.photo, upper, rng)
+    largest = max(upper, *(figure.targets == one_of(x) for x in (FineLabel.BOTTOM, FineLabel.DRESS)), key=np.sum)
+    if choice < 0.15 and largest.sum() > DETAILED:
+        yield _close_up(figure.photo, largest, rng)
     elif choice < 0.25 and upper.mean() > 0.05 and (figure.body[:9, 2] > 0).all():
         yield cut_out_view(Garment(figure.photo, np.where(upper, _parts_on(figure), BACKDROP), TOPS), rng)
     else:
@@ -156,21 +158,24 @@ def _two_piece(top: Garment, bottom: Garment, rng: Generator) -> Garment:
 
 
 def _close_up(photo: Array, mask: Array, rng: Generator) -> View:
-    y, x = rng.choice(np.argwhere(mask))
-    side = min(max(Box.of(mask).size) * rng.uniform(0.3, 0.55), *mask.shape)
-    part = photo[Box.around(x, y, side * rng.uniform(0.75, 1), side).overlap(size_of(photo))[0]]
-    detail = Garment(part, np.full(part.shape[:2], ANY), one_of(Kind.CLOSE_UP))
-    return _view(detail, Box(0, 0, *size_of(part)).fitted(GARMENT_SIZE), rng)
+    """Most show a neckline, a cuff or a hem. The frame cuts off most of the garment, on three sides or all four."""
+    places = np.argwhere(mask & ~shrink(mask, 0.15 * min(Box.of(mask).size)) if rng.random() < 0.7 else mask)
+    for y, x in rng.choice(places if len(places) else np.argwhere(mask), 20):
+        side = min(max(Box.of(mask).size) * rng.uniform(0.35, 0.7), *mask.shape)
+        window = Box.around(x, y, side * rng.uniform(0.75, 1), side).overlap(size_of(photo))[0]
+        shown = mask[window]
+        cuts = sum(edge.mean() > 0.2 for edge in (shown[0], shown[-1], shown[:, 0], shown[:, -1]))
+        if cuts >= 3 and shown.sum() < 0.45 * mask.sum():
+            break
+    detail = Garment(photo[window], np.full(shown.shape, ANY), one_of(Kind.CLOSE_UP))
+    return _view(detail, Box(0, 0, *size_of(shown)).fitted(GARMENT_SIZE), rng)
 
 
 def _parts_on(figure: people.Figure) -> Array:
     """A worn top's sleeves lie along the arms, and its body along the spine."""
 
     def gap(joints: list[int]) -> Array:
-        line = cv2.polylines(
-            np.zeros(figure.targets.shape, np.uint8), [figure.body[joints, :2].astype(np.int32)], False, (1,)
-        )
-        return distance_to(line > 0) / poses.torso_of(figure.body)
+        return poses.distance_to_lines([figure.body[joints, :2]], figure.targets.shape) / poses.torso_of(figure.body)
 
     gaps = np.stack([gap([poses.NECK, poses.PELVIS]) - 0.15, *(gap(arm) for arm in poses.ARMS)])
     near = gaps <= gaps.min(0).clip(0) + 0.04
@@ -185,7 +190,10 @@ def _targets_in(targets: Array, box: Box) -> Array:
 
 
 def _view(garment: Garment, box: Box, rng: Generator) -> View:
-    pixels = scenery.photographed(box.cut(garment.photo, GARMENT_PIXELS), rng)
+    """Some are as soft as an enlarged detail is, or softness would be what tells a close-up."""
+    is_soft = garment.kinds != one_of(Kind.CLOSE_UP) and rng.random() < 0.35
+    pixels = box.cut(garment.photo, (int(rng.integers(90, 220)),) * 2 if is_soft else GARMENT_PIXELS)
+    pixels = scenery.photographed(resize(pixels, GARMENT_PIXELS), rng)
     return _mirrored(pixels, _targets_in(garment.targets, box), garment.kinds, rng)
 
 

@@ -43,7 +43,7 @@ def scene_rows(paths: list[Path], perception: Perception) -> Iterator[Row]:
         if not subject or subject.faces_away or not subject.is_upright:
             continue
         rest = [perception.full_length(photo, subject)] if shows_more(photo, subject) else []
-        scene = prepare_scene(photo, [subject, *rest])
+        scene = prepare_scene(photo, [subject, *rest], perception.matting)
         left = int(
             np.clip(scene.body.joints[Joint.NECK, 0] - WINDOW[0] / 2, 0, max(0, scene.pixels.shape[1] - WINDOW[0]))
         )

@@ -38,9 +38,7 @@ class PainterObjective(Objective):
     def __init__(self, scenes: list[Table], painter: Painter) -> None:
         super().__init__()
         self.model, self.features = nn.ModuleDict({"painter": painter, "critic": Critic()}), Features()
-        self.scenes = [
-            {name: x[n].numpy() for name, x in table.items()} for table in scenes for n in range(tables.length(table))
-        ]
+        self.scenes = tables.unstacked(scenes)
         held = np.array([scene["held_out"] for scene in self.scenes])
         limbs = np.array([_bareness(scene["labels"][::COARSE, ::COARSE]) for scene in self.scenes])
         self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.1)) * (side + 1e-9) for side in (~held, held))
