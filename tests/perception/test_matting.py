@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tryon.backbones.lite.front import despilled
 from tryon.imaging import blur, foreground, mix, resize, shrink
 from tryon.perception.heads import Label
 from tryon.perception.matting import REGIONS, Region, labels_of
@@ -77,3 +78,14 @@ def test_thin_hair_over_new_cloth_holds_nothing_of_the_old(cloth):
     assert np.abs(made.pixels - mix(new, BROWN, alpha)).max() < 15
     assert made.coverage.sum(-1) == pytest.approx(1, abs=1e-3)
     assert (made.pixels == pixels)[shrink(alpha == 1, 3)].all()
+
+
+@pytest.mark.parametrize("light", [0.7, 1, 1.4])
+def test_hair_loses_the_old_clothes_tint_and_keeps_its_light(light):
+    hair, cloth = BROWN.reshape(1, 1, 3), np.float32([[[40, 90, 200]]])
+    tinted = light * (0.8 * hair + 0.2 * cloth)
+    mended = despilled(tinted, hair, cloth)
+    assert mended.mean() == pytest.approx(tinted.mean(), abs=0.1)
+    assert tinted[0, 0, 2] > tinted[0, 0, 0]
+    assert mended / mended.mean() == pytest.approx(hair / hair.mean(), abs=0.12)
+    assert despilled(hair, hair, cloth) == pytest.approx(hair, abs=0.01)

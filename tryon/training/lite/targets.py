@@ -13,6 +13,7 @@ from tryon.backbones.lite.drape import Garment, drape_in
 from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES
 from tryon.backbones.lite.registration import fit
 from tryon.backbones.lite.true_maps import EDGE, WHOLE, dressing_map
+from tryon.compute.layers import remap
 from tryon.datasets import tables
 from tryon.datasets.tables import Row, Table
 from tryon.imaging import Box
@@ -21,7 +22,8 @@ from tryon.perception.body import PELVIS
 from tryon.perception.heads import Label
 from tryon.training.lite.prompts import Style
 
-WAISTBAND, CROP = 0.86, 0.58  # along the trunk: the usual one, and a cropped hem
+CHEST, WAISTBAND, CROP = 0.25, 0.86, 0.58  # along the trunk: the chest, the usual waistband, and a cropped hem
+UNDONE = 0.75  # of the gap between a fitted hem and the drape's
 SLEEVE_ENDS = {Style.SHORT_SLEEVES: 0.3, Style.ELBOW_SLEEVES: 0.66}
 HEMS = {Style.MINI: 1.5, Style.KNEE: 1.9, Style.MIDI: 2.27, Style.LONG: 2.66}
 TOP_STYLES = [Style.TUCKED, Style.TUCKED, Style.CROPPED, *SLEEVE_ENDS]
@@ -38,9 +40,10 @@ def true_maps(pairs: Table) -> Iterator[Row]:
         fitted = fit(some)
         for n in range(len(rows)):
             waistband = fitted["hem"][n].clamp(0.6, 1) + 0.03 if fitted["tucked"][n] else torch.tensor(WAISTBAND)
-            inside = is_bodysuit(some["garment_pieces"][n, ..., 0] > 127)
+            inside = is_bodysuit(body := some["garment_pieces"][n, ..., 0] > 127)
             ends = float(waistband) if inside else WHOLE, WHOLE, WHOLE
-            dressing = dressing_map(some["drape"][n], fitted["coordinates"][n], some["joints"][n], ends)
+            coordinates = near_drapes_length(fitted["coordinates"][n], some["drape"][n], body)
+            dressing = dressing_map(some["drape"][n], coordinates, some["joints"][n], ends)
             yield {
                 "map": dressing,
                 "misfit": fitted["misfit"][n],
@@ -48,6 +51,19 @@ def true_maps(pairs: Table) -> Iterator[Row]:
                 "tucked": np.array(inside),
                 "shows_waist": fitted["tucked"][n],
             }
+
+
+def near_drapes_length(coordinates: Tensor, drape: Tensor, body: Tensor) -> Tensor:
+    """A fitted map, stretched below the chest so that the hem of its `body`, a mask, lies near the drape's.
+
+    The scale's guess errs. A flow that learnt to mend all of that would pull every top towards the usual length.
+    """
+    along, coordinates = drape[ALONG.start].float(), coordinates.float().clone()
+    cloth = remap(body[None, None], drape[None, :2].permute(0, 2, 3, 1))[0, 0] > 0.5
+    if cloth.any() and (hem := along[cloth].quantile(0.97)) > CHEST + 0.1:
+        step = (coordinates[1] - drape[1])[cloth & (along > hem - 0.1)].mean()
+        coordinates[1] -= UNDONE * step * ((along - CHEST) / (hem - 0.05 - CHEST)).clamp(0, 1)
+    return coordinates
 
 
 def altered_rows(pairs: Table) -> Iterator[Row]:

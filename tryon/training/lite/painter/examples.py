@@ -44,7 +44,7 @@ UNKNOWN = 255  # a pixel's layer, where no loss is taken
 REPLACED = {"upper": TOPS, "lower": [FineLabel.BOTTOM], "dress": GARMENTS[:-1]}
 INTEREST = np.array([1, 9, 6, 0.5], np.float32)  # of each Layer, when a crop is chosen
 # How far perception misplaces each Joint under old clothes, in torso lengths. A hand or a shoe tells where a limb ends.
-JITTER = np.array([0, 0, *2 * [0.015, 0.022, 0.04], 0, 0.015, 0.015, *2 * [0.015, 0.03]])[:, None]
+JITTER = np.array([0, 0, *2 * [0.015, 0.015, 0.04], 0, 0.015, 0.015, *2 * [0.012, 0.03]])[:, None]
 Example = dict[str, Array]
 
 
@@ -116,9 +116,7 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
 
 
 def _jittered(body: Body, rng: np.random.Generator) -> Array:
-    """With long tails: a wrist may be seen at the end of a coat's empty sleeve."""
-    errors = rng.standard_t(3, body.joints.shape).clip(-4, 4) * JITTER * rng.uniform(0, 1.4)
-    return (body.joints + errors * TORSO).astype(np.float32)
+    return (body.joints + rng.normal(0, JITTER * rng.uniform(0, 1.5), body.joints.shape) * TORSO).astype(np.float32)
 
 
 def _enlarged(cells: Array) -> Array:
