@@ -83,7 +83,7 @@ def test_thin_hair_over_new_cloth_holds_nothing_of_the_old(cloth):
 @pytest.mark.parametrize("light", [0.7, 1, 1.4])
 def test_hair_loses_the_old_clothes_tint_and_keeps_its_light(light):
     hair, cloth = BROWN.reshape(1, 1, 3), np.float32([[[40, 90, 200]]])
-    tinted = light * (0.8 * hair + 0.2 * cloth)
+    tinted = light * (0.75 * hair + 0.25 * cloth)
     mended = despilled(tinted, hair, cloth)
     assert mended.mean() == pytest.approx(tinted.mean(), abs=0.1)
     assert tinted[0, 0, 2] > tinted[0, 0, 0]

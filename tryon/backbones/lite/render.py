@@ -130,7 +130,7 @@ def _warped(cloth: Array, ply: Ply, enlarged: Enlarge) -> Array:
 
     warped = piece(0)
     for n in (2, 1):
-        alpha = (3 * enlarged(ply.shares[..., n]) - 1).clip(0, 1)
+        alpha = (3 * enlarged(blur(ply.shares[..., n], 0.7)) - 1).clip(0, 1)
         x, y, width, height = cv2.boundingRect((alpha > 0).view(np.uint8))
         if width:
             window = np.s_[y : y + height, x : x + width]
