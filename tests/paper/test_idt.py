@@ -25,7 +25,7 @@ from tryon.training.lite.trainable import TrainableLite
 @pytest.fixture(scope="module")
 def lite_run(command, lite_triplets, tmp_path_factory):
     folder = tmp_path_factory.mktemp("idt")
-    options = "--steps", 8, "--batch-size", 2, "--pass-size", 1, "--learning-rate", 3e-3, "--checkpointing"
+    options = "--steps", 40, "--batch-size", 2, "--pass-size", 1, "--learning-rate", 3e-3, "--checkpointing"
     command("train", "idt", lite_triplets, "-o", folder, *options)
     return folder
 

@@ -89,3 +89,10 @@ def test_hair_loses_the_old_clothes_tint_and_keeps_its_light(light):
     assert tinted[0, 0, 2] > tinted[0, 0, 0]
     assert mended / mended.mean() == pytest.approx(hair / hair.mean(), abs=0.12)
     assert despilled(hair, hair, cloth) == pytest.approx(hair, abs=0.01)
+
+
+@pytest.mark.parametrize("level", [30, 240])
+def test_beside_grey_cloth_a_highlight_stays_as_pale_as_it_is(level):
+    highlight = np.float32([[[100, 90, 85]]])
+    mended = despilled(highlight, BROWN.reshape(1, 1, 3), np.full((1, 1, 3), level, np.float32))
+    assert mended == pytest.approx(highlight, abs=0.01)

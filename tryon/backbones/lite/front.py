@@ -69,7 +69,8 @@ def despilled(colours: Array, usual: Array, spilt: Array) -> Array:
     axis = other - own
     lean = np.einsum("hwc,hwc->hw", hue - own, axis) / (np.einsum("hwc,hwc->hw", axis, axis) + 0.02)
     is_hair = (3 - lightness / _lightness(usual)).clip(0, 1)  # what is far lighter is a gap in it
-    return (hue - axis * in_channels(lean.clip(0, 1)) * is_hair) * lightness - DARK
+    is_coloured = (np.ptp(other, axis=-1) / 0.25 - 0.4).clip(0, 1)  # grey cloth tints nothing
+    return (hue - axis * in_channels(lean.clip(0, 1) * is_coloured) * is_hair) * lightness - DARK
 
 
 def _lightness(colours: Array) -> Array:
