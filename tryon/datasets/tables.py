@@ -56,6 +56,20 @@ def cached(path: Path, rows: Rows, made_from: Origin, needed: bool = True) -> Ta
     return read(path)
 
 
+def build_set(name: str, folder: Path, makers: Mapping[str, Rows], photos: Path, perception: Perception) -> None:
+    """Write each of a set's tables that `folder` lacks, or has from other photos or heads. Any may be empty."""
+    made_from, paths = origin(name, photos, perception), _paths(folder, makers)
+    discard_stale(paths, made_from)
+    for path, rows in zip(paths, makers.values(), strict=True):
+        cached(path, rows, made_from, needed=False)
+
+
+def read_set(name: str, folder: Path, names: Iterable[str]) -> list[Table]:
+    if not (found := [read(path) for path in _paths(folder, names) if path.exists()]):
+        raise TryOnError(f"{folder} is not a set from `tryon data {name}`.")
+    return found
+
+
 def read(path: Path) -> Table:
     return checkpoints.load(path, KIND)[0]
 
@@ -85,6 +99,10 @@ def length(table: Table) -> int:
 
 def draw(table: Table, count: int) -> Table:
     return take(table, torch.randint(length(table), (count,)))
+
+
+def _paths(folder: Path, names: Iterable[str]) -> list[Path]:
+    return [folder / f"{name}.safetensors" for name in names]
 
 
 def _is_from(path: Path, made_from: Origin) -> bool:

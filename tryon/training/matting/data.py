@@ -14,7 +14,6 @@ from tryon.datasets.person_labels import CORRECTIONS, corrected, street_targets
 from tryon.datasets.sources import Sources, held_out, notes
 from tryon.datasets.tables import Row, Table
 from tryon.datasets.targets import likely
-from tryon.errors import TryOnError
 from tryon.imaging import Array, Box, Size, blur, foreground, mix, resize, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception import Perception, Subject
@@ -42,16 +41,13 @@ class Keyed:
 def build(sources: Sources, folder: Path, perception: Perception) -> None:
     """Write each table that `folder` lacks, or has from other photos or heads."""
     photos = [person for person, _ in sources.pairs()], sources.labelled_street(), sources.people()
-    origin, files = tables.origin("matting", sources.root, perception), _files(folder)
-    tables.discard_stale(files, origin)
-    for file, paths in zip(files, photos, strict=True):
-        tables.cached(file, partial(tile_rows, paths, Props.of(sources), perception), origin, needed=False)
+    props = Props.of(sources)
+    makers = {name: partial(tile_rows, paths, props, perception) for name, paths in zip(NAMES, photos, strict=True)}
+    tables.build_set("matting", folder, makers, sources.root, perception)
 
 
 def read(folder: Path) -> list[Table]:
-    if not (found := [tables.read(file) for file in _files(folder) if file.exists()]):
-        raise TryOnError(f"{folder} is not a set from `tryon data matting`.")
-    return found
+    return tables.read_set("matting", folder, NAMES)
 
 
 def tile_rows(paths: list[Path], props: Props, perception: Perception) -> Iterator[Row]:
@@ -80,8 +76,7 @@ def replaced(picture: Keyed, region: Region, ground: Array, relief: float) -> Ke
     alpha = np.where(blur(hair, 1) > 0.05, own, np.maximum(own, (1.7 * blur(own, 0.7) - 0.1).clip(0, 1)))
     if not (inside := own > 0.9).any():
         return picture
-    light = np.log(foreground(picture.pixels, own, 4).mean(-1, keepdims=True) + 25)
-    shaded = (ground + np.float32(25)) * np.exp((relief * (light - np.median(light[inside]))).clip(-0.9, 0.3)) - 25
+    shaded = scenery.shaded(ground, foreground(picture.pixels, own, 4), inside, relief)
     coverage = picture.coverage * ((1 - alpha) / (1 - own).clip(1e-4))[..., None]
     coverage[..., region] = alpha
     pixels = mix(foreground(picture.pixels, 1 - own, 4), shaded, alpha).round().clip(0, 255).astype(np.uint8)
@@ -95,8 +90,10 @@ def _keyed(path: Path, photo: Array, look: Subject, props: Props) -> Keyed:
     size, in_box = (width, height), look.box.overlap(size_of(photo))[1]
     probs, polygons = resize(look.fine_probs, size), notes(CORRECTIONS).get(path.stem, [])
     if path in props.labelled or polygons:
-        seen = look.fine_probs_over(Box(0, 0, *size_of(photo)), size_of(photo)).transpose(2, 0, 1)
-        targets = street_targets(props.sources.street_classes(path)) if path in props.labelled else likely(seen)
+        if path in props.labelled:
+            targets = street_targets(props.sources.street_classes(path))
+        else:
+            targets = likely(look.fine_probs_over(Box(0, 0, *size_of(photo)), size_of(photo)).transpose(2, 0, 1))
         targets = resize(look.box.cut(corrected(targets, polygons), look.box.size), size, nearest=True)
         probs = (probs + 1e-4) * (targets[..., None] >> np.arange(len(FineLabel), dtype=np.int16) & 1) + 1e-9
         probs = blur(probs / probs.sum(-1, keepdims=True), 1)
@@ -142,7 +139,3 @@ def _tiles(picture: Keyed, probs: Array, rng: Generator) -> Iterator[dict[str, A
             "coverage": (255 * picture.coverage[tile]).round().astype(np.uint8),
             "weight": (255 * picture.weight[tile]).round().astype(np.uint8),
         }
-
-
-def _files(folder: Path) -> list[Path]:
-    return [folder / f"{name}.safetensors" for name in NAMES]

@@ -134,10 +134,15 @@ def motif(mask: Array, rng: Generator) -> Array:
 
 def dyed(pixels: Array, mask: Array, colour: Array, contrast: float) -> Array:
     """The masked cloth in another colour or pattern, with `contrast` times its own light and shade."""
+    new = shaded(colour, pixels, mask, contrast).clip(0, 255)
+    return mix(pixels.astype(np.float32), new, blur(mask, 0.6)).astype(np.uint8)
+
+
+def shaded(colour: Array, pixels: Array, mask: Array, contrast: float) -> Array:
+    """The colour, with `contrast` times the light and shade of the `pixels` about their median in the `mask`."""
     light = np.log(pixels.mean(-1, dtype=np.float32) + 25)
     relief = (contrast * (light - np.median(light[mask]))).clip(-0.9, 0.3)
-    new = ((colour + np.float32(25)) * np.exp(relief)[..., None] - 25).clip(0, 255)
-    return mix(pixels.astype(np.float32), new, blur(mask, 0.6)).astype(np.uint8)
+    return (colour + np.float32(25)) * np.exp(relief)[..., None] - 25
 
 
 def photographed(pixels: Array, rng: Generator) -> Array:

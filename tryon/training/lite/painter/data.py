@@ -11,7 +11,6 @@ from tryon.backbones.lite.scene import prepare_scene, shows_more
 from tryon.datasets import tables
 from tryon.datasets.sources import Sources, held_out
 from tryon.datasets.tables import Row, Table
-from tryon.errors import TryOnError
 from tryon.imaging import size_of
 from tryon.io.photos import read_pixels
 from tryon.perception import Perception
@@ -25,16 +24,12 @@ HELD_OUT = 47  # one in this many
 def build(sources: Sources, folder: Path, perception: Perception) -> None:
     """Write each table that `folder` lacks, or has from other photos or heads."""
     photos = [person for person, _ in sources.pairs()], sources.street(), sources.people()
-    origin, files = tables.origin("painter", sources.root, perception), _files(folder)
-    tables.discard_stale(files, origin)
-    for file, paths in zip(files, photos, strict=True):
-        tables.cached(file, partial(scene_rows, paths, perception), origin, needed=False)
+    makers = {name: partial(scene_rows, paths, perception) for name, paths in zip(NAMES, photos, strict=True)}
+    tables.build_set("painter", folder, makers, sources.root, perception)
 
 
 def read(folder: Path) -> list[Table]:
-    if not (found := [tables.read(file) for file in _files(folder) if file.exists()]):
-        raise TryOnError(f"{folder} is not a set from `tryon data painter`.")
-    return found
+    return tables.read_set("painter", folder, NAMES)
 
 
 def scene_rows(paths: list[Path], perception: Perception) -> Iterator[Row]:
@@ -55,7 +50,3 @@ def scene_rows(paths: list[Path], perception: Perception) -> Iterator[Row]:
             "joints": scene.body.joints - np.array([left, 0], np.float32),
             "held_out": np.array(held_out(path, HELD_OUT)),
         }
-
-
-def _files(folder: Path) -> list[Path]:
-    return [folder / f"{name}.safetensors" for name in NAMES]
