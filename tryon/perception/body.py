@@ -99,7 +99,9 @@ def on_limb(joints: Array, lengths: tuple[float, float], points: Array) -> OnLim
     for bone, other in (first, second), (second, first):  # past its end, a bone's own `across` means nothing
         bone[0] = np.where(bone[3], np.where(other[3], outside * gap, other[0]), bone[0])
     share = 0.5 + 0.5 * np.tanh((first[2] - second[2]) / (0.01 + 0.12 * gap))
-    return OnLimb(first[0] + share * (second[0] - first[0]), first[1] + share * (second[1] - first[1]), gap)
+    across, along = first[:2] + share * (second[:2] - first[:2])
+    aside = np.abs(first[0]) + share * (np.abs(second[0]) - np.abs(first[0]))  # a folded limb's two would cancel
+    return OnLimb(np.copysign(aside, across), along, gap)
 
 
 def nearer(limbs: list[OnLimb]) -> OnLimb:

@@ -24,6 +24,7 @@ SLEEVE, TROUSER_LEG = ([0, 0.7, 0.93, 1.3], [0, 0.7, 1.09, 1.14]), ([0, 0.9, 1.2
 HEM = [0.8, 1.65, ANKLE + 0.12], [1.42, 1.65, ANKLE + 0.12]  # likewise, for a flat skirt
 MINI = 1.38  # the highest hem of a skirt or a dress
 FLOOR = ANKLE + 0.2  # past which no garment is lengthened
+RAISED = [22, 55], [0, 1]  # an arm's elevation, and how far its sleeve then turns whole about the shoulder
 CURVE = 0.7  # how far flat cloth turns away at a tube's sides
 NECK = 0.11  # its half-width
 
@@ -101,7 +102,8 @@ def drape(garment: Garment, body: Body, points: Array, hem: float | None = None)
         sewn = layers[0] if source == side else _on_trunk(pattern, -across, worn_at, worn)
         outward = (2 * side - 1) * (points[..., 0] - body.joints[chain[0], 0]) / body.torso
         free = (on_limb.along - 0.15) / 0.4 if pattern.has_legs else on_limb.along / 0.3 + outward.clip(-0.02) / 0.1
-        free, limb = free.clip(0, 1)[..., None], garment.limbs[source]
+        raised = 0 if pattern.has_legs else np.interp(_elevation(body, chain), *RAISED)
+        free, limb = (free.clip(0) + raised).clip(max=1)[..., None], garment.limbs[source]
         mirrored = on_limb if source == side else on_limb._replace(across=-on_limb.across)
         layers.append(
             sewn + free**2 * (3 - 2 * free) * (_on_limb(limb, garment, mirrored, source) - sewn) if limb else sewn
@@ -117,6 +119,12 @@ def drape_in(box: Box, garment: Garment, joints: Array, hem: float | None = None
     return drape(garment, Body.of(joints), points.astype(np.float32), hem)
 
 
+def _elevation(body: Body, arm: list[int]) -> float:
+    """In degrees, of its upper bone from hanging."""
+    right, down = body.joints[arm[1]] - body.joints[arm[0]]
+    return float(np.degrees(np.arctan2(abs(right), down)))
+
+
 def _sides(pieces: Pieces, pattern: Pattern) -> tuple[int, int]:
     """A sleeve that the photo hides is the mirror image of the other, unless that shoulder is meant to be bare."""
     areas = [limb.sum() / pattern.torso**2 for limb in pieces.limbs]
@@ -124,7 +132,8 @@ def _sides(pieces: Pieces, pattern: Pattern) -> tuple[int, int]:
     middle, shoulders = (round(np.interp(0, LEVELS, at)) for at in (pattern.x, pattern.y))
     above = pieces.trunk[: max(0, shoulders)]
     other = (above[:, max(0, middle) :] if side == 0 else above[:, : max(0, middle)]).sum()
-    is_hidden = areas[side] > 0.04 and areas[1 - side] < 0.3 * areas[side] and other > 0.2 * above.sum()
+    has_shoulder = pattern.wearer is not None or other > 0.2 * above.sum()  # a wearer's hair may hide it
+    is_hidden = areas[side] > 0.04 and areas[1 - side] < 0.3 * areas[side] and has_shoulder
     return (side, side) if is_hidden and not pattern.has_legs else (0, 1)
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from tryon.backbones.lite import guides
 from tryon.backbones.lite.drape import Garment, drape
-from tryon.backbones.lite.guides import COARSE, among, coarse, coarse_size, padded
+from tryon.backbones.lite.guides import COARSE, FLANK, TIP, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
@@ -18,7 +18,7 @@ from tryon.perception.heads import FineLabel
 
 REACH = 0.25  # from its bones, in torso lengths: further off, the coordinates of a limb mean nothing
 GIVE = 0.13 * TORSO / COARSE  # the most cells by which a side is let out
-ARMPIT, FLANK = 0.15, 0.24  # where an arm goes behind the body: along it, and across the trunk
+ARMPIT = 0.15  # along an arm, where it may go behind the body
 HIPS = [FineLabel.BOTTOM, FineLabel.DRESS, FineLabel.LEG]
 
 
@@ -36,11 +36,12 @@ def on_scene(latents: Tensor, box: Box, scene: Scene, garment: Garment, draped: 
     reach = np.array(reach, np.float32) - 99 * (np.abs(at).max(-1) > 1) * (not draped)
     dressing = dressing._replace(shown=dressing.shown.minimum(torch.from_numpy(reach).float()))
     across, _ = scene.trunk
-    for side in np.flatnonzero(scene.behind) if garment.category != "lower" else []:
-        forearm = torch.from_numpy((limbs[side].along - ARM_BONES[0]) / 0.1)
-        hidden = forearm.minimum(torch.from_numpy((FLANK - np.abs(across)) / 0.06))
-        dressing.limbs[0, side].clamp_(max=torch.from_numpy((ARMPIT - limbs[side].along) / 0.1))
-        dressing.shown[0, 1 + side].clamp_(max=-hidden)
+    for side in np.flatnonzero(scene.behind.any(1)) if garment.category != "lower" else []:
+        along, end = limbs[side].along, TIP if scene.behind[side, 1] else ARM_BONES[0]
+        dressing.limbs[0, side].clamp_(max=torch.from_numpy(np.maximum(ARMPIT - along, along - end) / 0.1))
+        if scene.behind[side, 1]:
+            hidden = np.minimum((along - ARM_BONES[0]) / 0.1, (FLANK - np.abs(across)) / 0.06)
+            dressing.shown[0, 1 + side].clamp_(max=torch.from_numpy(-hidden))
     return dressing
 
 

@@ -7,12 +7,13 @@ import cv2
 import numpy as np
 
 from tryon.imaging import Array, Size, resize, signed_distance, size_of, spread
-from tryon.perception.body import OnLimb, nearer
+from tryon.perception.body import ARM_BONES, OnLimb, nearer
 from tryon.perception.heads import GARMENTS, FineLabel
 
 COARSE = 4
 EDGE = 4.0  # the working pixels, to each side of an outline, over which its signed distance runs from -1 to 1
 WRIST, TIP = 1.1, 9.0  # along an arm; and past the end of any limb
+FLANK = 0.24  # across the trunk: within this, an arm that goes behind the body is hidden
 Span = tuple[float, float]  # along a limb, what shows bare: from its cuff to where it goes behind the body, or to TIP
 
 
@@ -64,6 +65,18 @@ def bare_limbs(limbs: list[OnLimb], spans: Sequence[Span]) -> Array:
     return 2 * (1 - limb.gap / 0.2).clip(0) * np.tanh(limb.along / 0.1)
 
 
+def by_hidden_bone(arms: list[OnLimb], behind: Array) -> Array:
+    """Where the nearest bone is one that is `behind` the body: (2, 2) flags, for each arm's upper bone and forearm."""
+    side = (arms[1].gap <= arms[0].gap).astype(int)
+    return behind[side, (nearer(arms).along > ARM_BONES[0]).astype(int)]
+
+
+def bare_arms(arms: list[OnLimb], spans: Sequence[Span], behind: Array, clothes: Array, across: Array) -> Array:
+    """`bare_limbs`, in which a bone that is `behind` shows only beside the trunk and its `clothes`. Others show whole."""
+    bare, on_body = bare_limbs(arms, spans), clothes | (np.abs(across) < FLANK)
+    return np.where(by_hidden_bone(arms, behind) & on_body, -np.abs(bare), bare)
+
+
 def coarse_guides(pixels: Array, labels: Array, hole: Array, bones: Array, bare: Array, colour: Array) -> Array:
     """(h, w, COARSE_GUIDES): each layer's known colours continued smoothly, how light the cloth is, and the body."""
     small, fills = resize(pixels, coarse_size(pixels)), []
@@ -83,10 +96,14 @@ def _like_the_face(colours: Array, face: Array) -> Array:
     return (gaps.mean(-1) > -0.9) & (np.ptp(gaps, axis=-1) < 0.35)
 
 
-def fine_guides(pixels: Array, labels: Array, hole: Array, cloth: Array) -> Array:
-    """(H, W, FINE_GUIDES): the known pixels and what they show, the hole, and the new garment's outline."""
+def fine_guides(pixels: Array, labels: Array, hole: Array, cloth: Array, skin: Array) -> Array:
+    """(H, W, FINE_GUIDES): the known pixels and what they show, the hole, and the new garment's outline.
+
+    `skin` is real skin in the hole. It is painted again for its colour, and its outline must run on.
+    """
     known = ~hole
     groups = [among(labels, group) & known for group in (*LABELS.values(), [FineLabel.HAND])]
+    groups[Layer.SKIN] |= skin & ~cloth
     shown = (pixels / np.float32(127.5) - 1) * known[..., None]
     return np.dstack([shown, hole, *groups, (signed_distance(cloth) / EDGE).clip(-1, 1)]).astype(np.float32)
 

@@ -8,8 +8,9 @@ import torch
 
 from tryon.backbones.lite import guides
 from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.enclosing import ARM, LEG, covered_span, tube
 from tryon.backbones.lite.fitting import fitted
-from tryon.backbones.lite.guides import TIP, coarse
+from tryon.backbones.lite.guides import TIP
 from tryon.backbones.lite.layout import Dressing
 from tryon.backbones.lite.painter import Painter
 from tryon.backbones.lite.pattern import WAIST
@@ -96,18 +97,20 @@ def covered_limbs(scene: Scene, cloth: Cloth) -> Array:
 
 
 def _cloth(scene: Scene, garment: Garment, dressing: Dressing) -> Cloth:
-    alphas = dressing.alphas(garment.alphas)
-    cuffs = [_cuff(*both) for both in zip(_limbs(scene, garment), alphas[0, 1:].numpy() > 0.5, strict=True)]
+    alphas, limbs, cuffs = dressing.alphas(garment.alphas), _limbs(scene, garment), []
+    body, *pieces = alphas[0].numpy()
+    for side, piece in enumerate(pieces):
+        start, cuff = covered_span(limbs[side], piece, body)
+        cuffs.append(cuff)
+        if cuff:
+            least = tube(scene, limbs, side, (start, cuff), body, LEG if garment.pattern.has_legs else ARM)
+            piece[:] = np.maximum(piece, least * dressing.showing[0, 1 + side].numpy())
     coordinates, shares = (x[0].permute(1, 2, 0).numpy() for x in (dressing.coordinates, dressing.shares(alphas)))
     return Cloth(garment, coordinates, alphas[0].numpy(), shares, cuffs)
 
 
 def _limbs(scene: Scene, garment: Garment) -> list[OnLimb]:
     return scene.legs if garment.pattern.has_legs else scene.arms
-
-
-def _cuff(limb: OnLimb, piece: Array) -> float:
-    return float(limb.along[(coarse(piece) > 0.5) & (limb.gap < 0.05)].max(initial=0))
 
 
 def _is_tucked(dressing: Dressing, across: Array, along: Array) -> bool:

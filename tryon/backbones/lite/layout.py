@@ -38,9 +38,14 @@ class Dressing(NamedTuple):
             return cls(latents[:, COORDINATES], latents[:, LIMBS], latents[:, [SHOWN.start] * 3] + 0.5)
         return cls(drape[:, COORDINATES] + latents[:, COORDINATES] / GAIN, latents[:, LIMBS], latents[:, SHOWN])
 
+    @property
+    def showing(self) -> Tensor:
+        """`shown`, in 0..1."""
+        return (4 * self.shown + 0.5).clamp(0, 1)
+
     def alphas(self, pieces: Tensor) -> Tensor:
         """(B, 3, H, W): where each of the pieces' alphas (B, 3, h, w) comes to lie."""
-        return warped_pieces(pieces, self.coordinates) * (4 * self.shown + 0.5).clamp(0, 1)
+        return warped_pieces(pieces, self.coordinates) * self.showing
 
     def shares(self, alphas: Tensor) -> Tensor:
         """(B, 3, H, W), which sum to 1: how much of the cloth that shows is each piece's."""

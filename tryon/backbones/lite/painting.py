@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.fitting import FLANK
+from tryon.backbones.lite.enclosing import ARM, slim_limb
 from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
 from tryon.backbones.lite.layering import Cloth, covered_limbs, sticking_out
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
+from tryon.backbones.lite.texture import joined
 from tryon.backbones.lite.undressing import RIM, Undressing
-from tryon.imaging import Array, Box, blur, distance_to, grow, shrink, size_of, spread
-from tryon.perception.heads import FineLabel
+from tryon.imaging import Array, Box, blur, distance_to, grow, resize, shrink, size_of, spread
+from tryon.perception.heads import GARMENTS, FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 SHADOW = 0.24 * TORSO  # how far an old hem darkens bare legs
@@ -53,18 +54,27 @@ def paint(
     solid, covered = alphas[-1] > SOLID, np.any([_covered(scene, undressing, cloth) for cloth in cloths], 0)
     hole, erased, front = _hole(scene, undressing, solid, covered)
 
-    small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, _bare_arms(scene, cloths), colours[-1])
+    bare = _bare_arms(scene, cloths)
+    small = guides.coarse_guides(scene.pixels, labels, hole, scene.bones, bare, colours[-1])
     window = _window(hole)
     cut = window.overlap(size_of(labels))[0]
-    fine = guides.fine_guides(scene.pixels[cut], labels[cut], hole[cut], (solid & hole)[cut])
+    real_skin = among(labels, LABELS[Layer.SKIN]) & ~grow(covered | undressing.old, 1)
+    fine = guides.fine_guides(*(x[cut] for x in (scene.pixels, labels, hole, solid & hole, real_skin & (erased > 0))))
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
-    real_skin = among(labels, LABELS[Layer.SKIN]) & ~grow(covered | undressing.old, 1)
     _hold(logits, Layer.SKIN, real_skin[cut])
     _hold(logits, Layer.OTHER, undressing.clothed[cut])  # the painter knows of no top under a coat
-    must_cover = (undressing.private * solid)[cut]  # skin there would let the old clothes show
-    logits[Layer.CLOTH] += must_cover * (logits.max(0) + SURE - logits[Layer.CLOTH])
+    _raise(logits, Layer.SKIN, (_cores(scene, cloths, bare) * grow(undressing.old, RIM))[cut])
+    skin, other, hips = logits[Layer.SKIN], logits[Layer.OTHER], blur(undressing.hips[cut], 1.5)
+    other += hips * (skin - other).clip(0)
+    skin -= hips * (skin - other + SURE).clip(0)
+    _raise(logits, Layer.CLOTH, (undressing.private * solid)[cut])  # skin there would let the old clothes show
+
+    is_painted = (logits.argmax(0) == Layer.SKIN) & (erased[cut] > 0.9)
+    is_real = (real_skin & (labels != FineLabel.FACE) & (erased < 0.5))[cut]
+    painted = np.ascontiguousarray(np.moveaxis(painted, 1, -1))
+    painted[Layer.SKIN] = joined(painted[Layer.SKIN], is_painted, scene.pixels[cut], shrink(is_real, 1.5))
 
     plies = []
     for n, (cloth, colour) in enumerate(zip(cloths, colours, strict=True)):
@@ -72,8 +82,8 @@ def paint(
         share = spread((own / so_far.clip(SOLID))[..., None], so_far > SOLID)[..., 0] if n else None
         gain = light[0] - np.median(light[0][own > SOLID] if (own > SOLID).any() else 0) + _exposure(scene, colour)
         plies.append(Ply(cloth.coordinates[cut], spread(cloth.shares[cut], own > SOLID), share, gain))
-    channels_last = np.ascontiguousarray(np.moveaxis(logits, 0, -1)), np.ascontiguousarray(np.moveaxis(painted, 1, -1))
-    return Layers(window, plies, *channels_last, *(mask[cut] for mask in (hole, erased, front)))
+    logits = np.ascontiguousarray(np.moveaxis(logits, 0, -1))
+    return Layers(window, plies, logits, painted, *(mask[cut] for mask in (hole, erased, front)))
 
 
 def _hold(logits: Array, layer: Layer, known: Array) -> None:
@@ -82,6 +92,24 @@ def _hold(logits: Array, layer: Layer, known: Array) -> None:
     likeliest = under.max(0)
     under[layer] = np.where(depth > -0.9, np.maximum(under[layer], likeliest + SURE * depth), under[layer])
     under += likeliest - under.max(0)
+
+
+def _raise(logits: Array, layer: Layer, share: Array) -> None:
+    """That `share` of the way to being surely chosen."""
+    logits[layer] += share * (np.delete(logits, layer, 0).max(0) + SURE - logits[layer]).clip(0)
+
+
+def _cores(scene: Scene, cloths: Sequence[Cloth], bare: Array) -> Array:
+    """In 0..1: the middle of each `bare` arm, up to its wrist. An arm is never cut through."""
+    alphas = np.max([cloth.alphas for cloth in cloths], 0)
+    body, real = coarse(alphas[0]), coarse(scene.labels == FineLabel.ARM) > 0.5
+    cores = []
+    for side, arm in enumerate(scene.arms):
+        gap, radius = slim_limb(arm, side, ARM)
+        free = np.minimum((arm.along - ARM.free) / 0.2, distance_to(real) / 2 - 1).clip(0, 1)
+        cores.append(np.minimum(1.5 - 1.5 * gap / radius, (WRIST - arm.along) / 0.05 + 0.5) * (1 - body * (1 - free)))
+    core = np.maximum(*cores).clip(0, 1) * (bare - 0.3).clip(0, 1)
+    return resize(core.astype(np.float32), size_of(scene.labels)) * (1 - alphas[1:].max(0))
 
 
 def _covered(scene: Scene, undressing: Undressing, cloth: Cloth) -> Array:
@@ -95,9 +123,8 @@ def _bare_arms(scene: Scene, cloths: Sequence[Cloth]) -> Array:
     """With only a bottom, they stay as they are. One that is behind the body shows only beside it."""
     if not (cuffs := [cloth.cuffs for cloth in cloths if cloth.garment.category != "lower"]):
         return guides.bare_limbs(scene.arms, 2 * [(WRIST, TIP)])
-    bare = guides.bare_limbs(scene.arms, [(cuff, TIP) for cuff in np.max(cuffs, 0)])
-    on_body = (coarse(np.max([cloth.alphas[0] for cloth in cloths], 0)) > SOLID) | (np.abs(scene.trunk[0]) < FLANK)
-    return np.where(scene.by_hidden_arm & on_body, -np.abs(bare), bare)
+    body = coarse(np.max([cloth.alphas[0] for cloth in cloths], 0)) > SOLID
+    return guides.bare_arms(scene.arms, [(cuff, TIP) for cuff in np.max(cuffs, 0)], scene.behind, body, scene.trunk[0])
 
 
 def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) -> tuple[Array, Array, Array]:
@@ -110,7 +137,8 @@ def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) ->
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
     blend = (1 - distance_to(erased) / BLEND).clip(0) * among(labels, LABELS[Layer.SKIN])
     shadow = (1.5 - 1.5 * distance_to(undressing.old & ~grow(cloth, SHADOW)) / SHADOW).clip(0, 1)
-    blend = np.maximum(blend, shadow * (labels == FineLabel.LEG)) * free
+    below_hem = (1.3 - 1.3 * distance_to(undressing.hips & ~grow(cloth, BLEND)) / (2 * BLEND)).clip(0, 1)
+    blend = np.maximum.reduce([blend, shadow * (labels == FineLabel.LEG), below_hem * among(labels, GARMENTS)]) * free
     rim = grow(blend > 0, RIM) & (labels == FineLabel.BACKGROUND)
     return erased | (blend > 0) | ((rim | grow(cloth, RIM)) & free), np.maximum(erased, blend), front
 

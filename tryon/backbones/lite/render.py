@@ -10,7 +10,7 @@ from tryon.backbones.lite.guides import LABELS, Layer, among
 from tryon.backbones.lite.painter import FLARE
 from tryon.backbones.lite.painting import Layers, Ply
 from tryon.backbones.lite.scene import Scene
-from tryon.backbones.lite.texture import continued, detail_of, mirrored
+from tryon.backbones.lite.texture import continued, detail_of, evened, quilted
 from tryon.backbones.lite.undressing import Undressing
 from tryon.imaging import (
     Array,
@@ -25,13 +25,15 @@ from tryon.imaging import (
     resize,
     shrink,
     size_of,
+    touching,
 )
-from tryon.perception.heads import FineLabel
+from tryon.perception.heads import GARMENTS, FineLabel
 from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
 SHARPNESS = 2.5  # on the painter's logits
 TEXTURE = 1.8  # working pixels: what is finer than this in painted background is from one place, and not a blend
+PRINT = 9.0  # likewise, in painted clothes
 GRAIN = 3.0  # levels, on skin
 Enlarge = Callable[[Array], Array]
 
@@ -81,15 +83,14 @@ def _chosen(layers: Layers, size: Size, zoom: float) -> tuple[Array, Array]:
 
 def _painted(scene: Scene, photo: Array, layers: Layers, probs: Array, zoom: float) -> Array:
     """The layers under the cloth, each with the photo's own texture."""
-    size, labels = size_of(photo), scene.labels[layers.window.overlap(size_of(scene.labels))[0]]
-    other = shrink(among(labels, LABELS[Layer.OTHER]) & ~layers.hole, 1)
+    size = size_of(photo)
     grain = blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN
     background, skin, clothes = (
         cv2.resize(smooth, size, interpolation=cv2.INTER_CUBIC) + detail
         for smooth, detail in (
             _background(scene, layers, size),
             (layers.colours[Layer.SKIN], in_channels(grain)),
-            (layers.colours[Layer.OTHER], 0.8 * mirrored(detail_of(photo, other, 3 * zoom), other)),
+            (layers.colours[Layer.OTHER], _pattern(scene, layers, size)),
         )
     )
     return mix(mix(background, clothes, probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), skin, probs[..., 1])
@@ -109,6 +110,23 @@ def _background(scene: Scene, layers: Layers, size: Size) -> tuple[Array, Array]
     pixels = band.outside(scene.box, scene_size).cut(scene.photo, (round(band.width * zoom[0]), size[1]))
     at = pixel_centres(size) - 0.5 + resize(steps.round(), size, nearest=True)
     return colours[inside], read_at(detail_of(pixels, known, TEXTURE * zoom[1]), at)
+
+
+def _pattern(scene: Scene, layers: Layers, size: Size) -> Array:
+    """Over the window, the print and the folds of the person's other clothes, from where those show."""
+    window, scene_size = layers.window, size_of(scene.labels)
+    cut, zoom = window.overlap(scene_size)[0], np.divide(size, window.size, dtype=np.float32)
+    (hole, wanted), pattern = np.zeros((2, *scene.labels.shape), bool), np.zeros((*size[::-1], 3), np.float32)
+    hole[cut], wanted[cut] = layers.erased > 0, layers.hole & (layers.logits.argmax(-1) == Layer.OTHER)
+    clothes = among(scene.labels, GARMENTS) & ~hole
+    known = shrink(touching(clothes, grow(wanted, 3)), 1.5)
+    if copies := quilted(known, wanted):
+        pixels = scene.box.cut(scene.photo, (round(scene_size[0] * zoom[0]), round(scene_size[1] * zoom[1])))
+        detail, at = evened(detail_of(pixels, known, PRINT * zoom[1]), known), pixel_centres(size) - 0.5
+        for step, alpha in reversed(copies):
+            copy = read_at(detail, at + np.float32((step + (window.left, window.top)) * zoom).round())
+            pattern = mix(pattern, copy, resize(resize(alpha, scene_size)[cut], size))
+    return pattern
 
 
 def _dressed(plies: Sequence[Ply], textures: Sequence[Array], enlarged: Enlarge) -> Array:

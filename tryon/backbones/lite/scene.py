@@ -29,11 +29,11 @@ class Scene:
     labels: Array  # values of FineLabel, at the working size
     coverage: Array  # (len(Region), H, W), at a size of its own that may be finer
     body: Body  # in working pixels
-    behind: tuple[bool, bool]  # as a Subject's
+    behind: Array  # (2, 2): whether each arm's upper bone and forearm are behind the body
 
     @cached_property
     def cells(self) -> Array:
-        """(h, w, 2): the centres of the coarse cells, on which the next five are."""
+        """(h, w, 2): the centres of the coarse cells, on which the next four are."""
         return pixel_centres(coarse_size(self.labels), COARSE)
 
     @cached_property
@@ -47,11 +47,6 @@ class Scene:
     @cached_property
     def legs(self) -> list[OnLimb]:
         return self.body.on_legs(self.cells)
-
-    @cached_property
-    def by_hidden_arm(self) -> Array:
-        """Where the nearer arm is one that goes behind the body."""
-        return np.where(self.arms[0].gap < self.arms[1].gap, *self.behind)
 
     @cached_property
     def bones(self) -> Array:
@@ -81,7 +76,7 @@ def prepare_scene(photo: Array, looks: list[Subject], matting: Matting) -> Scene
     body, spine = Body.of(joints).within(box, size), np.zeros(labels.shape, np.uint8)
     cv2.polylines(spine, [body.joints[[Joint.NOSE, Joint.NECK, Joint.PELVIS]].round().astype(np.int32)], False, (1,), 9)
     labels[~touching(grow(coarse != Label.BACKGROUND, 2), spine > 0)] = FineLabel.BACKGROUND  # others stay as they are
-    return Scene(photo, box, box.cut(photo, size), labels, coverage, body, looks[0].behind)
+    return Scene(photo, box, box.cut(photo, size), labels, coverage, body, np.column_stack(2 * [looks[0].behind]))
 
 
 def _regions(coverage: Array) -> Array:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from tryon.imaging import Array, blur, distance_to, in_channels, pixel_centres, resize, size_of, spread
+from tryon.imaging import Array, blur, distance_to, grow, in_channels, pixel_centres, resize, size_of, spread
 
 # In pairs of pixels: the steps that a shift map chooses from. Most are level, as the lines of streets and rooms are.
 STEPS = np.array(
@@ -12,6 +12,8 @@ STEPS = np.array(
 )
 MISSING = 30.0  # levels: what it costs to step to a pixel that is not known
 FALLBACK = 0.01  # the odds of the guide, beside the best step's
+JOINT, FADE = 8.0, 36.0  # pixels over which colours are compared at a join, and over which their step fades out
+PATCH, COPIES = 3, 14  # the pixels to which a quilt's steps are rounded, and the most copies in one
 FEATHER, SEAM = 2.5, 8.0  # pairs of pixels over which a copy fades out, and over which it is matched to the real ones
 
 
@@ -20,7 +22,14 @@ def detail_of(pixels: Array, known: Array, sigma: float) -> Array:
     size, weight = size_of(pixels), in_channels(known)
     sigma *= len(known) / len(pixels)
     smooth = blur(resize(pixels, size_of(known)) * weight, sigma) / (blur(weight, sigma) + 1e-6)
-    return ((pixels - resize(smooth, size)) * resize(weight, size, nearest=True)).clip(-60, 60)
+    return ((pixels - resize(smooth, size)) * resize(weight, size, nearest=True)).clip(-120, 120)
+
+
+def evened(detail: Array, known: Array) -> Array:
+    """Less what stands out from the rest of the `known` mask: a rip or a patch of sun would be seen to repeat."""
+    strength = blur(np.abs(resize(detail, size_of(known))).max(-1), 3)
+    usual = 1.4 * np.median(strength[known]) + 3
+    return detail * in_channels(resize(np.minimum(1, usual / (strength + 1e-6)) ** 2, size_of(detail)))
 
 
 def mirrored(picture: Array, known: Array) -> Array:
@@ -34,6 +43,40 @@ def mirrored(picture: Array, known: Array) -> Array:
     step = resize(blur(2.3 * step[..., ::-1] * len(picture) / len(known), 1), size_of(picture))
     at = step + pixel_centres(size_of(picture)) - 0.5
     return cv2.remap(picture, at, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def joined(painted: Array, is_painted: Array, real: Array, is_real: Array) -> Array:
+    """The `painted` colours, with a gain that meets the `real` ones where the two masks lie near each other."""
+    size = max(1, real.shape[1] // 4), max(1, len(real) // 4)
+    sides = (real, is_real & grow(is_painted, JOINT)), (painted, is_painted & grow(is_real, JOINT))
+    own, other = (blur(resize(np.dstack([x * in_channels(mask), mask]), size), 1.2) for x, mask in sides)
+    steps = np.log((own[..., :3] / (own[..., 3:] + 1e-6) + 20) / (other[..., :3] / (other[..., 3:] + 1e-6) + 20))
+    meets = (np.minimum(own[..., 3], other[..., 3]) > 0.06) & (np.ptp(steps, axis=-1) < 0.3)  # a glove is no skin
+    gain = spread(steps.clip(-0.4, 0.4), meets) * in_channels(np.exp(-4 * distance_to(meets) / FADE))
+    return (painted + 20) * resize(np.exp(gain), size_of(real)) - 20
+
+
+def quilted(known: Array, wanted: Array) -> list[tuple[Array, Array]]:
+    """A few large copies of what is `known` that cover what is `wanted`: each one's step (x, y), and its alpha.
+
+    Each covers as much as it can of what is left. Steps up and down come first, as seams and pleats run that way.
+    """
+    size = max(1, known.shape[1] // PATCH), max(1, len(known) // PATCH)
+    source, left = np.floor(resize(known.astype(np.float32), size) + 0.01), resize(wanted.astype(np.float32), size)
+    (width, height), copies = size, []
+    padded, steps = np.pad(source, [(height, height), (width, width)]), pixel_centres((2 * width + 1, 2 * height + 1))
+    steps -= np.float32([width + 0.5, height + 0.5])
+    merit = np.exp(-np.abs(steps) @ np.float32([0.035, 0.006]))
+    for _ in range(COPIES):
+        gains = cv2.matchTemplate(padded, left, cv2.TM_CCORR) * merit
+        y, x = np.unravel_index(gains.argmax(), gains.shape)
+        if gains[y, x] < 1:
+            break
+        there = padded[y : y + height, x : x + width]
+        alpha = there * (2 * blur(there, 0.8) - 0.8).clip(0, 1)
+        copies.append((steps[y, x] * np.divide(size_of(known), size), alpha))
+        left *= 1 - alpha
+    return copies
 
 
 def continued(guide: Array, known: Array, wanted: Array) -> tuple[Array, Array]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tryon.backbones.lite.guides import TIP, among, coarse
+from tryon.backbones.lite.guides import TIP, among, by_hidden_bone, coarse
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
 from tryon.imaging import Array, distance_to, grow, large_regions, resize, size_of, touching, without_specks
@@ -18,7 +18,7 @@ TOPS = [FineLabel.OUTER, FineLabel.TOP]
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 HEEL = 9.0  # working pixels at the root of a hand, which a sleeve may cover
 DOUBT = 0.03
-NECKLINE = 0.1  # along the trunk
+NECKLINE, WAISTBAND, CROTCH = 0.1, 0.9, 1.35  # along the trunk
 SPECK = 60  # working pixels
 
 
@@ -33,15 +33,16 @@ class Undressing:
     private: Array  # in 0..1: the breasts and the groin, over which no skin is ever painted
     top: Array  # the person's own top, if it stays under an outer layer
     clothed: Array  # where their top goes on, under the old coat or down into the new bottom
+    hips: Array  # where the old top hid their bottom, and no skin
 
 
-def undress(scene: Scene, *categories: str) -> Undressing:
-    """A dress counts as a top and a skirt. An outer layer takes the place only of the old one."""
+def undress(scene: Scene, *categories: str, waist: float = WAIST) -> Undressing:
+    """A dress counts as a top and a skirt, which part at the `waist`. An outer layer takes the place only of the old one."""
     labels, arm = scene.labels, nearer(scene.arms)
     across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.trunk, arm.gap, arm.along))
     dress, on_bone = labels == FineLabel.DRESS, (gap < 0.03) & (on_arm < 1.1)
     is_sleeved = distance_to(on_bone & dress) < distance_to(on_bone & among(labels, [FineLabel.ARM, FineLabel.HAND]))
-    bodice = dress & ((along < WAIST) | ((gap < 0.1) & (on_arm < 1.1) & is_sleeved))
+    bodice = dress & ((along < waist) | ((gap < 0.1) & (on_arm < 1.1) & is_sleeved))
     top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
     replaced = {"upper": top, "lower": clothes & ~top, "dress": clothes, "outer": labels == FineLabel.OUTER}
     old = np.any([replaced[category] for category in categories], 0)
@@ -63,7 +64,7 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     is_forearm = (gap < 0.08) & (on_arm > 0.4)
     private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
     forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, 1.5), SPECK)
-    forearms &= resize(scene.by_hidden_arm.astype(np.float32), size_of(labels)) < 0.5
+    forearms &= resize(by_hidden_bone(scene.arms, scene.behind).astype(np.float32), size_of(labels)) < 0.5
     kept, clothed = np.zeros((2, *labels.shape), bool)
     if "outer" in categories and not {"upper", "dress"} & set(categories):
         kept = (top | dress) & ~old
@@ -72,7 +73,10 @@ def undress(scene: Scene, *categories: str) -> Undressing:
     elif categories == ("lower",) and top.any():
         has_midriff = distance_to(labels == FineLabel.TORSO) < distance_to(top)
         clothed = old & (np.abs(across) < 0.25) & (along < PELVIS) & ~is_forearm & ~has_midriff
-    return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed)
+    is_bare = distance_to(labels == FineLabel.LEG) < distance_to(clothes & ~old & (along > CROTCH))
+    hips = (along > WAISTBAND) & ((along < CROTCH) | ~is_bare) & ((gap > 0.2) | (np.abs(across) < 0.25) & ~is_forearm)
+    hips &= grow(old, RIM) & ~grow(arms | front, 2 * RIM) & (not {"lower", "dress"} & set(categories))
+    return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed, hips)
 
 
 def _above_bare_arms(scene: Scene) -> Array:

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.pattern import WAIST
+from tryon.backbones.lite.posing import posed
 from tryon.backbones.lite.scene import Scene, prepare_scene, shows_more
 from tryon.backbones.lite.undressing import Undressing, undress
 from tryon.perception import Subject
 from tryon.perception.heads import Label
 from tryon.request import Person
 
+RIBS = 0.5  # along the trunk: the highest that the rest of a dress reaches, under a short top
 HIPS = 1.4  # along the trunk: a top that ends above this lies within the close look
 
 
@@ -37,4 +40,6 @@ class Wearer:
             looks = [self.upper_body, *([self.full_length] if whole else [])]
             self.scenes[whole] = prepare_scene(self.photo, looks, self.perception.matting)
         categories = ["outer" if garment.is_outer else garment.category for garment in garments]
-        return self.scenes[whole], undress(self.scenes[whole], *categories)
+        scene = posed(self.scenes[whole], categories)
+        waist = np.clip(garments[0].hem - 0.15, RIBS, WAIST) if categories == ["upper"] else WAIST
+        return scene, undress(scene, *categories, waist=waist)

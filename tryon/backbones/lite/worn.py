@@ -74,7 +74,8 @@ def worn_top(wearing: Wearing) -> tuple[Array, Array, Array]:
     bare_from, clothed_to, clear = np.transpose([_on_bone(wearing, arm) for arm in wearing.arms])
     cuffs = np.where(clear > CLEAR, clothed_to, min(bare_from.min(), clothed_to.max()))
     found = [_sleeve(wearing, side, cuffs[side]) for side in (0, 1)]
-    in_sleeve = grow(found[0] | found[1], 0.03 * torso) & wearing.cloth & (nearer(wearing.arms).along > 0.12)
+    arm = nearer(wearing.arms)
+    in_sleeve = grow(found[0] | found[1], 0.03 * torso) & wearing.cloth & (arm.along + 2 * arm.across.clip(0) > 0.12)
 
     neck = 0.1 * (np.hypot(across / 0.13, (along + 0.15) / 0.22) - 1)
     shoulders = along + 0.17 - 0.4 * np.abs(across) if cuffs.min() > SHORTEST else along - 0.2

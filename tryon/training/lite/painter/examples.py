@@ -1,6 +1,7 @@
 """Examples for the painter: a photo's own garment is the new one, and made-up old clothes are the hole."""
 
 from dataclasses import replace
+from itertools import permutations
 
 import cv2
 import numpy as np
@@ -34,17 +35,18 @@ from tryon.imaging import (
     size_of,
     without_specks,
 )
-from tryon.perception.body import Body, OnLimb
-from tryon.perception.heads import GARMENTS, MIRRORED_JOINTS, FineLabel
+from tryon.perception.body import ARM_BONES, Body, OnLimb
+from tryon.perception.heads import ARMS, GARMENTS, MIRRORED_JOINTS, FineLabel
 from tryon.training.lite.painter.data import WINDOW
-from tryon.training.lite.painter.old_clothes import CELL, OldClothes, Places, misfit, old_clothes, smooth_noise
+from tryon.training.lite.painter.old_clothes import CELL, OldClothes, Places, loosened, misfit, old_clothes, smooth_noise
 
 CROP = (160, 192)
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
 REPLACED = {"upper": TOPS, "lower": [FineLabel.BOTTOM], "dress": GARMENTS[:-1]}
 INTEREST = np.array([1, 9, 6, 0.5], np.float32)  # of each Layer, when a crop is chosen
 # How far perception misplaces each Joint under old clothes, in torso lengths. A hand or a shoe tells where a limb ends.
-JITTER = np.array([0, 0, *2 * [0.015, 0.015, 0.04], 0, 0.015, 0.015, *2 * [0.012, 0.03]])[:, None]
+JITTER = np.array([0, 0, *2 * [0.015, 0.025, 0.035], 0, 0.015, 0.015, *2 * [0.012, 0.03]])[:, None]
+HIDDEN = 0.15  # the share of a bone that clothes cover past the cuff, if it is behind the body
 Example = dict[str, Array]
 
 
@@ -83,11 +85,16 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
         layers[among(labels, group)] = layer
     layers[worn], layers[~hole | (labels == FineLabel.LEGWEAR)] = Layer.CLOTH, UNKNOWN
     skin = coarse(among(labels, [FineLabel.ARM, FineLabel.HAND])) > 0.5
-    spans = [_span(limb, skin & (category != "lower"), rng) for limb in limbs]
-    bare, near, arms = guides.bare_limbs(limbs, spans), distance_to(worn), labels == FineLabel.ARM
+    clothes, true_arms = coarse(among(labels, GARMENTS)), body.on_arms(points)
+    spans = [_span(arm, other, skin & (category != "lower")) for arm, other in permutations(true_arms)]
+    is_behind = np.array([hidden_bones(arm, cuff, clothes) for arm, (cuff, _) in zip(true_arms, spans, strict=True)])
+    spans = [(cuff + rng.normal(0, 0.04), end + rng.normal(0, 0.06)) for cuff, end in spans]
+    bare = guides.bare_arms(limbs, spans, is_behind, clothes > 0.5, places.across)
+    near, in_front = distance_to(worn), _enlarged(guides.by_hidden_bone(true_arms, is_behind)) < 0.5
     on_trunk = _enlarged(np.minimum(0.27 - np.abs(places.across), places.along - 0.25)) > 0
-    whole = worn | (arms & (shrink(near < 16, 16) | (on_trunk & (near < 20))))  # it goes on behind the arms
-    cloth = _frayed(whole | _under_bare_arms(labels, worn, bare, places, rng), rng) & hole
+    behind_arms = (labels == FineLabel.ARM) & (shrink(near < 16, 16) | (on_trunk & (near < 20)))
+    whole = worn | (behind_arms & in_front)
+    cloth = _frayed(whole | (_under_bare_arms(labels, worn, bare, places, rng) & in_front), rng) & hole
     colour, is_plain = _colour(pixels, worn)
     fills = guides.coarse_guides(pixels, labels, hole, bones, bare, colour)
 
@@ -96,7 +103,7 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
     asked = np.full(CROP[::-1], UNKNOWN, np.uint8)
     asked[: len(layers[crop]), : layers[crop].shape[1]] = layers[crop]
     painting = {
-        "fine": padded(guides.fine_guides(pixels[crop], labels[crop], hole[crop], cloth[crop]), 1, CROP),
+        "fine": padded(guides.fine_guides(*(x[crop] for x in (pixels, labels, hole, cloth, _stubs(labels, hole, rng)))), 1, CROP),
         "coarse": padded(fills[y : y + small[1], x : x + small[0]], 1, small),
         "pixels": padded(pixels[crop], 1, CROP),
         "layers": asked,
@@ -116,7 +123,12 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
 
 
 def _jittered(body: Body, rng: np.random.Generator) -> Array:
-    return (body.joints + rng.normal(0, JITTER * rng.uniform(0, 1.5), body.joints.shape) * TORSO).astype(np.float32)
+    """Now and then by far. Under a sleeve, an elbow is found too near the trunk, and a wrist too far from its hand."""
+    joints = body.joints + rng.standard_t(4, body.joints.shape) * JITTER * rng.uniform(0, 1.3) * TORSO
+    for inward, (_, elbow, wrist) in zip((1, -1), ARMS, strict=True):
+        joints[elbow, 0] += inward * rng.exponential(0.012) * TORSO
+        joints[wrist] += min(rng.exponential(0.07), 0.3) * (joints[elbow] - joints[wrist])
+    return joints.astype(np.float32)
 
 
 def _enlarged(cells: Array) -> Array:
@@ -135,13 +147,18 @@ def _hole(
     if category == "upper":  # tights under a hidden skirt would pass for trousers that bulge at the hips
         body &= np.arange(len(labels))[:, None] < _hem_over_legwear(labels) - 0.15 * TORSO
     covered = sleeves | (body & ~(arms & (_enlarged(places.arm.along) > 0.1)))
-    ease = rng.uniform(0.07, 0.2) if rng.random() < 0.3 else rng.uniform(0, 0.07)  # more than the fitting sees
-    looser = (ease * (1 + 0.5 * smooth_noise(size_of(old.figure), 9, rng))).clip(0) * (places.along > -0.2)
-    hidden = covered & ((labels != FineLabel.BACKGROUND) | (_enlarged(old.figure + looser) > 0))
+    hidden = covered & ((labels != FineLabel.BACKGROUND) | (_enlarged(loosened(old.figure, places, rng)) > 0))
     hole = grow(hidden | worn, rng.uniform(2.5, 6)) & ~shrink(front | (arms & ~covered), rng.uniform(0, 1.5))
     is_gown = category != "upper" and rng.random() < 0.3  # or wide trousers, which hide some of the shoes too
     shoes = shrink(labels == FineLabel.SHOES, rng.uniform(1, 8)) & ~(hidden & is_gown)
     return hole & ~shoes & (labels != FineLabel.FACE), hidden, front
+
+
+def _stubs(labels: Array, hole: Array, rng: np.random.Generator) -> Array:
+    """The skin in the hole that the old clothes would only have shaded."""
+    skin = among(labels, LABELS[Layer.SKIN])
+    reach = rng.uniform(0, 10) * np.where(labels == FineLabel.LEG, rng.choice([1, 4]), 1)
+    return skin & (distance_to(skin & ~hole & (labels != FineLabel.FACE)) < reach)
 
 
 def _hem_over_legwear(labels: Array) -> float:
@@ -153,8 +170,8 @@ def _hem_over_legwear(labels: Array) -> float:
 def _under_bare_arms(labels: Array, worn: Array, bare: Array, places: Places, rng: np.random.Generator) -> Array:
     """A warped garment is as wide as its photo says, so it may run under any part of an arm that hangs beside it."""
     beside = worn & (_enlarged(bare) > -0.05)
-    reach = rng.uniform(0, 30) + 4 * smooth_noise(size_of(worn), 50, rng)
-    is_past_cuff = (_enlarged(bare) > 0.3) & (_enlarged(places.along) > rng.uniform(0.2, 0.6))
+    reach = rng.uniform(0, 36) + 4 * smooth_noise(size_of(worn), 50, rng)
+    is_past_cuff = (_enlarged(bare) > 0.3) & (_enlarged(places.along) > rng.uniform(0.15, 0.5))
     return among(labels, [FineLabel.ARM, FineLabel.HAND]) & is_past_cuff & (distance_to(beside) < reach)
 
 
@@ -189,17 +206,24 @@ def _category(labels: Array, rng: np.random.Generator) -> str:
     return str(rng.choice(list(REPLACED), p=odds / odds.sum()))
 
 
-def _span(arm: OnLimb, skin: Array, rng: np.random.Generator) -> Span:
-    """The stretch that best parts the bare bone from the covered, as roughly as a try-on knows it."""
-    on_bone = arm.gap < 0.04
-    order = np.argsort(arm.along[on_bone])
-    along, bare = arm.along[on_bone][order], skin[on_bone][order]
-    if not bare.any():
-        return WRIST + rng.normal(0, 0.04), TIP
-    sums = np.cumsum(bare - 0.4)
+def _span(arm: OnLimb, other: OnLimb, skin: Array) -> Span:
+    """The stretch that best parts the bare arm from the covered. It may show only beside its bone."""
+    levels = np.arange(0, WRIST + 0.25, 0.04)
+    own = (arm.gap < 0.12) & (arm.gap < other.gap + 0.03)
+    cells, on_skin = (np.histogram(arm.along[mask], levels)[0] for mask in (own, own & skin))
+    bare = np.where(cells > 2, (on_skin > 0.22 * cells) - 0.4, 0)
+    if bare.max() <= 0:
+        return WRIST, TIP
+    sums = np.cumsum([0, *bare])
     last = int(np.argmax(sums - np.minimum.accumulate(sums)))
-    cuff, end = along[[int(sums[: last + 1].argmin()), last]] + rng.normal(0, (0.04, 0.06))
-    return cuff, end if along[last] < along[-1] - 0.2 else TIP
+    return levels[sums[: last + 1].argmin()], levels[last] if sums[-1] < sums[last] - 2 else TIP
+
+
+def hidden_bones(arm: OnLimb, cuff: float, clothes: Array) -> list[bool]:
+    """Whether the upper arm and the forearm are behind the body, as the `clothes` that cover them past the cuff tell."""
+    bare = (arm.gap < 0.045) & (arm.along > max(cuff + 0.06, 0.25)) & (arm.along < WRIST - 0.1)
+    bones = bare & (arm.along < ARM_BONES[0]), bare & (arm.along >= ARM_BONES[0])
+    return [bool(clothes[bone].sum() > HIDDEN * max(bone.sum(), 8)) for bone in bones]
 
 
 def _frayed(cloth: Array, rng: np.random.Generator) -> Array:

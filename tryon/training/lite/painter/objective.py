@@ -17,7 +17,7 @@ from tryon.datasets import tables
 from tryon.datasets.tables import Table
 from tryon.imaging import Array
 from tryon.io.sheets import contact_sheet
-from tryon.perception.heads import FineLabel
+from tryon.perception.heads import FineLabel, Joint
 from tryon.training.lite.painter.critic import Critic, Features
 from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.loop import Objective
@@ -25,6 +25,7 @@ from tryon.training.loop import Objective
 REVIEWED = 96
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
 WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
+CHOSEN = (0.9, 1.5, 0.9, 0.9)  # of its choice: a limb that is cut through shows more than one that is a little thick
 RIMS = (2, 1, 1, 2)  # the pixels of each Layer, at its edge, that may hold another's colour
 JUDGED = (0.5, 2, 1.2, 0.3)  # how much each Layer counts with the critic
 ADVERSARIAL = 1.0  # the size of the critic's gradient on the picture, in that of the features'
@@ -40,8 +41,8 @@ class PainterObjective(Objective):
         self.model, self.features = nn.ModuleDict({"painter": painter, "critic": Critic()}), Features()
         self.scenes = tables.unstacked(scenes)
         held = np.array([scene["held_out"] for scene in self.scenes])
-        limbs = np.array([_bareness(scene["labels"][::COARSE, ::COARSE]) for scene in self.scenes])
-        self.odds, self.held_odds = ((0.03 + limbs.clip(max=0.1)) * (side + 1e-9) for side in (~held, held))
+        limbs = np.array([_bareness(scene["labels"], scene["joints"]) for scene in self.scenes])
+        self.odds, self.held_odds = ((0.04 + limbs.clip(max=0.15)) * (side + 1e-9) for side in (~held, held))
 
     def batch(self, size: int) -> Table:
         return self._drawn(size, self.odds, np.random.default_rng(int(torch.randint(2**31, ()))))
@@ -111,9 +112,11 @@ def _of_layers(values: tuple[float, ...], layers: Tensor) -> Tensor:
     return torch.stack([value * (layers == layer) for layer, value in zip(Layer, values, strict=True)]).sum(0)[:, None]
 
 
-def _bareness(labels: np.ndarray) -> float:
-    """Photos with bare arms are drawn more often, and those with bare legs more still."""
-    return float((labels == FineLabel.ARM).mean() + 2 * (labels == FineLabel.LEG).mean())
+def _bareness(labels: Array, joints: Array) -> float:
+    """Photos with bare arms are drawn more often, and those with bare legs or a bare midriff more still."""
+    cells, ribs = labels[::COARSE, ::COARSE], int(joints[[Joint.NECK, Joint.PELVIS], 1].mean().clip(0)) // COARSE
+    arms, legs, midriff = cells == FineLabel.ARM, cells == FineLabel.LEG, cells[ribs:] == FineLabel.TORSO
+    return float(arms.sum() + 2 * legs.sum() + 16 * midriff.sum()) / cells.size
 
 
 def restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
@@ -141,7 +144,7 @@ def restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, di
         drawn = torch.where(sure & taught, drawn, colours.detach())
         made = made + shown[:, layer, None] * torch.where(here & ~taught, real, drawn)
     probs = painting.logits.softmax(1).gather(1, layers * known)
-    nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * known
+    nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * _of_layers(CHOSEN, batch["layers"])
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
 
 

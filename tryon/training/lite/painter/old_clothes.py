@@ -15,7 +15,8 @@ from tryon.perception.body import ARM_BONES, Body, OnLimb, nearer
 
 CELL = COARSE / TORSO
 FITS = ((0.4, 0.0, 0.012), (0.38, 0.035, 0.025), (0.22, 0.085, 0.03))  # odds, ease and its spread: tight to bulky
-COATS = 0.3  # the share of old tops that reach below the hips
+COATS = 0.4  # the share of old tops that reach below the hips
+HANGING = 0.55  # the share of old clothes that hang straight, whatever the hips under them
 CUFFS = (0.1, 0.35, 0.75, 1.05, 1.1, 1.1, 1.15, 1.2, 1.6)  # along the arm; the last hides the hand, as a pocket does
 BARE_ARM = ([0, 0.56, 1.08], [0.1, 0.075, 0.05])  # radii along each
 BARE_LEG = ([0, 0.85, 1.65], [0.18, 0.11, 0.06])
@@ -74,6 +75,20 @@ def old_clothes(places: Places, figure: Array, category: str, rng: np.random.Gen
     covered = (np.maximum(np.where(on_arm, -1, body), sleeves) / 0.04 + 0.5).clip(0, 1)
     is_outer = category != "lower" and rng.random() < (0.05, 0.3, 0.85)[fit]
     return OldClothes(depth + covered * (eased - depth), body, sleeves, is_outer)
+
+
+def loosened(figure: Array, places: Places, rng: np.random.Generator) -> Array:
+    """The depth in clothes that stand further off than the fitting is told, by another amount at each place.
+
+    With one ease all round, the painter would read it at the shoulders, and draw the hips and arms that far within.
+    """
+    across, along, arm, _ = places
+    on_arm, size = (1.5 - arm.gap / 0.2).clip(0, 1) * (arm.along / 0.3).clip(0, 1), size_of(figure)
+    trunk, sleeves = rng.exponential((0.035, 0.045)).clip(max=0.16)
+    ease = (trunk + on_arm * (sleeves - trunk)) * np.exp(0.5 * smooth_noise(size, 11, rng)) * (along > -0.2)
+    straight = rng.uniform(0.33, 0.6) + rng.normal(0, 0.06) * (along - 1) - np.abs(across - rng.normal(0, 0.05))
+    hanging = np.minimum(straight, along - rng.uniform(0.1, 0.6)) if rng.random() < HANGING else -1
+    return np.maximum(figure + ease, hanging)
 
 
 def misfit(places: Places, rng: np.random.Generator) -> Array:
