@@ -111,6 +111,13 @@ def test_a_sleeve_follows_its_arm(raised, bent):
     assert not at(sleeve, wrist + 0.45 * (wrist - elbow))
 
 
+@given(st.floats(1.3, 2.6))
+def test_no_sleeve_is_left_hanging_under_a_raised_arm(raised):
+    bone = 0.56 * np.array([np.sin(raised), np.cos(raised)])
+    body = figure(right_elbow=bone + np.array([0.315, 0]), right_wrist=2 * bone + np.array([0.315, 0]))
+    assert body.on_arms(POINTS)[1].gap[worn(shirt(), body)[2]].max() < 0.25
+
+
 def test_a_sleeve_that_the_photo_hides_is_still_worn():
     assert at(worn(shirt(shown=X > 112)), figure().joints[Joint.LEFT_ELBOW]).tolist() == [False, True, False]
 
@@ -129,7 +136,7 @@ def test_a_told_hem_is_where_the_skirt_ends():
     assert rows[-1] == pytest.approx(35 + 2.3 * TORSO, abs=4)
 
 
-@given(st.floats(-2.2, 2.2))
+@given(st.floats(-3.1, 3.1))
 def test_only_what_is_near_a_limb_lies_on_its_middle(bent):
     joints = np.array([[0, 0], [0, 0.56], [0.52 * np.sin(bent), 0.56 + 0.52 * np.cos(bent)]])
     across, along, gap = on_limb(joints, ARM_BONES, pixel_centres((80, 80), 0.03) - np.float32([1.2, 0.6]))

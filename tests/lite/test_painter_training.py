@@ -36,7 +36,8 @@ def test_a_run_with_an_earlier_critic_keeps_its_painter():
     painter = Painter.load().state_dict()
     old = {f"painter.{name}": x for name, x in painter.items()} | {"critic.heads.0.0.weight": torch.zeros(1)}
     state = {copy + name: x for copy in ("model.", "average.module.") for name, x in old.items()}
-    objective = PainterObjective([{"held_out": torch.tensor([False]), "labels": torch.zeros(1, 8, 8)}], Painter())
+    scene = {"held_out": torch.tensor([False]), "labels": torch.zeros(1, 8, 8), "joints": torch.zeros(1, 15, 2)}
+    objective = PainterObjective([scene], Painter())
     grown = objective.migrated(state | {"average.n_averaged": torch.tensor(5), "optimiser0.0.step": torch.ones(())})
     for copy in ("model.", "average.module."):
         objective.model.load_state_dict({name: grown[copy + name] for name in objective.model.state_dict()})

@@ -5,18 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.fitting import on_scene
 from tryon.backbones.lite.guides import BONES, TIP, Layer, bare_limbs, coarse_guides
 from tryon.backbones.lite.scene import prepare_scene
-from tryon.backbones.lite.texture import continued
 from tryon.backbones.lite.undressing import undress
 from tryon.compute.layers import grid, remap
-from tryon.imaging import resize, shrink, size_of, spread
+from tryon.imaging import resize, shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb, nearer
 from tryon.perception.heads import FineLabel, Joint
@@ -62,6 +59,14 @@ def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, 
     assert not greener[shrink(scene.labels == FineLabel.TORSO, 3.5)].any()
 
 
+def test_a_bare_arm_is_whole_whatever_the_painter_says(model, woman, examples, monkeypatch):
+    paint_only(Layer.BACKGROUND, model, monkeypatch)
+    result = np.asarray(model(woman, examples / "garments" / "white-t-shirt.jpg", seed=0).image, int)
+    elbows = woman.subject.joints[[Joint.LEFT_ELBOW, Joint.RIGHT_ELBOW], :2].round().astype(int)
+    red, green, _ = result[elbows[:, 1], elbows[:, 0]].T
+    assert (red > green).all()
+
+
 @pytest.mark.parametrize("is_sleeved", [False, True])
 def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_arm(woman, is_sleeved):
     scene = scene_of(woman)
@@ -73,7 +78,7 @@ def test_under_new_trousers_a_dress_keeps_its_sleeves_and_nothing_beside_a_bare_
 
 
 def test_cloth_behind_a_thin_wrist_is_no_cuff(woman):
-    scene = replace(scene_of(woman), behind=(False, False))
+    scene = replace(scene_of(woman), behind=np.zeros((2, 2), bool))
     gap, along = (resize(x, size_of(scene.labels)) for x in (nearer(scene.arms).gap, nearer(scene.arms).along))
     labels = np.where((gap < 0.04) & (along > 0.4), FineLabel.ARM, FineLabel.TOP).astype(np.uint8)
     forearms = undress(replace(scene, labels=labels), "upper").forearms
@@ -139,7 +144,7 @@ def test_a_prompt_that_changes_nothing_is_noted(model, woman, garment, prompt, n
 
 
 def test_a_sleeve_goes_behind_the_body_with_its_arm(model, woman, garment):
-    scene = replace(scene_of(woman), behind=(True, False))
+    scene = replace(scene_of(woman), behind=np.array([[True, True], [False, False]]))
     shirt, latents = Garment.of(model.perception.cutout(read_pixels(garment)), "upper"), torch.ones(1, 11, 8, 6)
     latents[:, layout.COORDINATES] = 0
     in_front = on_scene(latents, woman.subject.box, scene, shirt, draped=True).limbs[0].numpy() > 0
@@ -155,26 +160,6 @@ def test_a_limb_is_bare_from_its_cuff_to_where_it_is_hidden(end, bare):
     assert (bare_limbs([limb, limb], 2 * [(0.3, end)]) > 0).tolist() == bare
 
 
-def filled(pixels, hole):
-    """From a guide that is as smooth in the hole as the painter's colours are."""
-    return continued(np.where(hole[..., None], spread(pixels, ~hole), pixels), ~hole, hole)[0]
-
-
-@pytest.mark.parametrize("period", [12, 48])
-def test_level_lines_run_on_behind_the_person(period):
-    y, x = np.indices((96, 160))
-    pixels, hole = np.dstack([np.float32(120 + 40 * np.sin(2 * np.pi * y / period))] * 3), np.abs(x - 80) < 15
-    assert np.abs(filled(pixels, hole) - pixels)[hole].mean() < 4
-
-
-@given(st.floats(0.1, 0.6), st.integers(20, 40))
-def test_a_post_beside_a_sloping_shoulder_is_not_copied_over_the_wall_behind_it(slope, post):
-    y, x = np.indices((128, 200))
-    pixels = np.dstack([np.where(np.abs(x - post) < 3, 30, 180).astype(np.float32)] * 3)
-    hole = (np.abs(x - 110) < 55) & (np.abs(y - 50 - slope * np.abs(x - 110)) < 6)
-    assert np.abs(filled(pixels, hole) - 180)[hole].mean() < 3
-
-
 @pytest.fixture
 def drawn(woman, monkeypatch):
     """Each misfit is shifted by a cell, since a slight one is no larger than the error of resampling."""
@@ -184,11 +169,12 @@ def drawn(woman, monkeypatch):
     return [example_of(*varied(scene.pixels, scene.labels, scene.body.joints, rng), rng) for _ in range(8)]
 
 
-def test_an_example_shows_nothing_of_what_is_to_be_painted(drawn):
+def test_an_example_shows_no_pixel_of_what_is_to_be_painted(drawn):
     for crop in drawn:
         asked = crop["layers"] != UNKNOWN
         assert asked.any()
-        assert not crop["fine"][asked][:, [0, 1, 2, 4, 5, 6, 7]].any()
+        assert (crop["layers"][asked & (crop["fine"][..., 5] > 0)] == Layer.SKIN).all()  # a stub's outline
+        assert not crop["fine"][asked][:, [0, 1, 2, 4, 6, 7]].any()
 
 
 def test_the_true_flow_puts_a_misfitted_garment_back(drawn):

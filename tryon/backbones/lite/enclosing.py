@@ -11,6 +11,7 @@ from tryon.perception.body import OnLimb
 from tryon.perception.heads import FineLabel
 
 ON_BONE = 0.05  # torso lengths
+STEPS = np.arange(0, 2, 0.025)  # along a limb
 SHOULDER = 0.08  # along an arm: cloth that starts above this goes over the shoulder
 HEM = 0.05  # of a piece's end, which keeps its own outline
 SEAM = 2.5  # working pixels by which it overlaps the body
@@ -29,7 +30,14 @@ class Build(NamedTuple):
     skin: FineLabel
 
 
-ARM = Build([0, 0.25, 0.56, 0.72, 1.08], [0.085, 0.085, 0.068, 0.066, 0.046], [0.02, 0.025, 0.005, 0.01, 0], 0.17, 0.25, FineLabel.ARM)
+ARM = Build(
+    [0, 0.25, 0.56, 0.72, 1.08],
+    [0.085, 0.085, 0.068, 0.066, 0.046],
+    [0.02, 0.025, 0.005, 0.01, 0],
+    0.17,
+    0.25,
+    FineLabel.ARM,
+)
 LEG = Build([0.1, 0.3, 0.85, 1.1, 1.65], [0.17, 0.15, 0.09, 0.09, 0.055], [0, 0, 0, 0, 0], 0.3, 0.3, FineLabel.LEG)
 
 
@@ -38,13 +46,13 @@ def covered_span(limb: OnLimb, piece: Array, body: Array) -> Span:
 
     The cuff ends the stretch that is best covered, since a raised forearm may pass in front of a short sleeve.
     """
-    on_bone = (limb.gap < ON_BONE) & (limb.along > 0)
-    order = np.argsort(limb.along[on_bone])
-    along, own, either = (x[on_bone][order] for x in (limb.along, coarse(piece), coarse(np.maximum(piece, body))))
-    if not own.any() or (sums := np.cumsum(own - 0.2)).max() <= 0:
-        return 0, 0
-    last = int(sums.argmax())
-    return float(along[np.cumsum(either[: last + 1] - 0.4).argmin()]), float(along[last])
+    on_bone = limb.gap < ON_BONE
+    own, either = (
+        np.histogram(limb.along[on_bone], STEPS, weights=coarse(alpha)[on_bone] - 0.25)[0].clip(-0.5, 0.5)
+        for alpha in (piece, np.maximum(piece, body))
+    )
+    last = int(np.cumsum([0, *own]).argmax())
+    return float(STEPS[np.cumsum([0, *either[:last]]).argmin()]), float(STEPS[last])
 
 
 def slim_limb(limb: OnLimb, side: int, build: Build) -> tuple[Array, Array]:

@@ -72,7 +72,7 @@ def by_hidden_bone(arms: list[OnLimb], behind: Array) -> Array:
 
 
 def bare_arms(arms: list[OnLimb], spans: Sequence[Span], behind: Array, clothes: Array, across: Array) -> Array:
-    """`bare_limbs`, in which a bone that is `behind` shows only beside the trunk and its `clothes`. Others show whole."""
+    """`bare_limbs`, in which a bone that is `behind` shows only beside the trunk and its `clothes`."""
     bare, on_body = bare_limbs(arms, spans), clothes | (np.abs(across) < FLANK)
     return np.where(by_hidden_bone(arms, behind) & on_body, -np.abs(bare), bare)
 

@@ -62,8 +62,8 @@ def _at_its_hand(scene: Scene, side: int) -> Array:
     gaps[other_gaps < gaps] = np.inf
     if not NEAR * TORSO < (nearest := gaps.min(initial=np.inf)) < HAND * TORSO:
         return wrist
-    root = skin[gaps < nearest + NEAR * TORSO].mean(0)
-    return root + (wrist - root) * NEAR * TORSO / np.linalg.norm(wrist - root)
+    step = skin[gaps < nearest + NEAR * TORSO].mean(0) - wrist
+    return wrist + step * (1 - NEAR * TORSO / nearest)
 
 
 def _behind_the_back(scene: Scene, side: int) -> Array:

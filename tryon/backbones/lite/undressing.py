@@ -1,13 +1,25 @@
 """What the garments of an outfit take the place of, and what stays in front of them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from tryon.backbones.lite.guides import TIP, among, by_hidden_bone, coarse
+from tryon.backbones.lite.guides import TIP, WRIST, among, by_hidden_bone, coarse
 from tryon.backbones.lite.pattern import WAIST
 from tryon.backbones.lite.scene import Scene
-from tryon.imaging import Array, distance_to, grow, large_regions, resize, size_of, touching, without_specks
+from tryon.imaging import (
+    Array,
+    distance_to,
+    grow,
+    large_regions,
+    resize,
+    shrink,
+    size_of,
+    touching,
+    without_specks,
+)
 from tryon.instruction import seen_as
 from tryon.perception.body import PELVIS, nearer
 from tryon.perception.heads import GARMENTS, WORN, FineLabel
@@ -17,6 +29,7 @@ IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, F
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 HEEL = 9.0  # working pixels at the root of a hand, which a sleeve may cover
+STRAP = 5.0  # working pixels: its greatest half-width
 DOUBT = 0.03
 NECKLINE, WAISTBAND, CROTCH = 0.1, 0.9, 1.35  # along the trunk
 SPECK = 60  # working pixels
@@ -36,47 +49,98 @@ class Undressing:
     hips: Array  # where the old top hid their bottom, and no skin
 
 
+class Places(NamedTuple):
+    """Where each working pixel lies on the trunk, and on the nearer arm."""
+
+    across: Array  # to either side
+    along: Array
+    gap: Array
+    on_arm: Array
+
+    @classmethod
+    def of(cls, scene: Scene) -> "Places":
+        (across, along), arm = scene.trunk, nearer(scene.arms)
+        return cls(*(resize(x, size_of(scene.labels)) for x in (np.abs(across), along, arm.gap, arm.along)))
+
+    @property
+    def on_forearm(self) -> Array:
+        return (self.gap < 0.08) & (self.on_arm > 0.4)
+
+    @property
+    def on_belly(self) -> Array:
+        """The middle of the trunk, wherever no forearm crosses it."""
+        return (self.across < 0.25) & ~self.on_forearm
+
+
 def undress(scene: Scene, *categories: str, waist: float = WAIST) -> Undressing:
-    """A dress counts as a top and a skirt, which part at the `waist`. An outer layer takes the place only of the old one."""
-    labels, arm = scene.labels, nearer(scene.arms)
-    across, along, gap, on_arm = (resize(x, size_of(labels)) for x in (*scene.trunk, arm.gap, arm.along))
-    dress, on_bone = labels == FineLabel.DRESS, (gap < 0.03) & (on_arm < 1.1)
+    """A dress counts as a top and a skirt, which part at the `waist`. An outer layer replaces only the old one."""
+    labels, places = scene.labels, Places.of(scene)
+    top = _top(labels, places, waist)
+    old = _old(scene, places, top, categories)
+    front, arms, forearms = _in_front(scene, places, old)
+    if categories == ("lower",):
+        front |= without_specks(top, 5 * SPECK) | arms
+
+    kept, clothed, hips = np.zeros((3, *labels.shape), bool)
+    to_skin, above_hips = distance_to(labels == FineLabel.TORSO), places.on_belly & (places.along < PELVIS)
+    if "outer" in categories and not {"upper", "dress"} & set(categories):
+        kept = (top | (labels == FineLabel.DRESS)) & ~old
+        clothed = above_hips & (places.along > NECKLINE) & ~(kept.any() & (to_skin < distance_to(kept)))
+    elif categories == ("lower",) and top.any():
+        clothed = above_hips & old & (to_skin >= distance_to(top))
+    if not {"lower", "dress"} & set(categories):
+        hips = _hips(labels, places, old) & ~grow(arms | front, 2 * RIM)
+    return Undressing(old, front, arms, forearms, _private(places), kept, clothed, hips)
+
+
+def _top(labels: Array, places: Places, waist: float) -> Array:
+    """With the bodice of a dress, and its sleeves."""
+    dress, on_bone = labels == FineLabel.DRESS, (places.gap < 0.03) & (places.on_arm < WRIST)
     is_sleeved = distance_to(on_bone & dress) < distance_to(on_bone & among(labels, [FineLabel.ARM, FineLabel.HAND]))
-    bodice = dress & ((along < waist) | ((gap < 0.1) & (on_arm < 1.1) & is_sleeved))
-    top, clothes = among(labels, TOPS) | bodice, among(labels, GARMENTS)
+    sleeves = (places.gap < 0.1) & (places.on_arm < WRIST) & is_sleeved
+    return among(labels, TOPS) | dress & ((places.along < waist) | sleeves)
+
+
+def _old(scene: Scene, places: Places, top: Array, categories: Sequence[str]) -> Array:
+    labels, clothes = scene.labels, among(scene.labels, GARMENTS)
     replaced = {"upper": top, "lower": clothes & ~top, "dress": clothes, "outer": labels == FineLabel.OUTER}
     old = np.any([replaced[category] for category in categories], 0)
     groups = regions_of([label for category in categories for label in WORN[seen_as(category)]])
     # A scrap that is left shows more than background that is painted again, so less than even odds are enough.
     doubtful = (labels == FineLabel.BACKGROUND) & (resize(scene.coverage[groups].sum(0), size_of(labels)) > DOUBT)
     doubtful &= distance_to(old) <= distance_to(clothes)
-    own = (np.abs(across) < 0.5) | (gap < 0.15) | ~large_regions(old, 0.2)  # a neighbour's clothes are far and large
-    old = touching(old | doubtful, old & own)
+    # A neighbour's clothes are far and large.
+    own = (places.across < 0.5) | (places.gap < 0.15) | ~large_regions(old, 0.2)
+    return touching(old | doubtful, old & own)
+
+
+def _in_front(scene: Scene, places: Places, old: Array) -> tuple[Array, Array, Array]:
+    """The `front`, the `arms` and the `forearms` of an Undressing."""
+    labels, (_, along, gap, on_arm) = scene.labels, places
+    hands, carried = labels == FineLabel.HAND, labels == FineLabel.CARRIED
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1) & _above_bare_arms(scene))  # they shade the skin
-    wrists = (labels == FineLabel.HAND) & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
-    front, arms = without_specks(among(labels, IN_FRONT) & ~wrists, SPECK), (labels == FineLabel.ARM) | wrists
+    wrists = hands & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
+    arms = (labels == FineLabel.ARM) | wrists
+    bags = touching(carried, shrink(carried, STRAP) | grow(hands, 2))  # a strap alone would dangle
+    front = without_specks(among(labels, IN_FRONT) & ~wrists & (bags | ~carried), SPECK)
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
-    front = front & ((cuffs > 4) | (labels != FineLabel.HAND)) | (labels == FineLabel.FACE)
-    if categories == ("lower",):
-        front |= without_specks(top, 5 * SPECK) | arms
-    breasts = np.hypot(np.abs(across) - 0.15, along - 0.39) / 0.07
-    groin = np.hypot(across / 0.27, (along - 1.1) / 0.16)
-    is_forearm = (gap < 0.08) & (on_arm > 0.4)
-    private = (6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~is_forearm
-    forearms = without_specks(arms & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9) & ~grow(old, 1.5), SPECK)
-    forearms &= resize(by_hidden_bone(scene.arms, scene.behind).astype(np.float32), size_of(labels)) < 0.5
-    kept, clothed = np.zeros((2, *labels.shape), bool)
-    if "outer" in categories and not {"upper", "dress"} & set(categories):
-        kept = (top | dress) & ~old
-        is_low_cut = kept.any() & (distance_to(labels == FineLabel.TORSO) < distance_to(kept))
-        clothed = (np.abs(across) < 0.25) & (along > NECKLINE) & (along < PELVIS) & ~is_forearm & ~is_low_cut
-    elif categories == ("lower",) and top.any():
-        has_midriff = distance_to(labels == FineLabel.TORSO) < distance_to(top)
-        clothed = old & (np.abs(across) < 0.25) & (along < PELVIS) & ~is_forearm & ~has_midriff
-    is_bare = distance_to(labels == FineLabel.LEG) < distance_to(clothes & ~old & (along > CROTCH))
-    hips = (along > WAISTBAND) & ((along < CROTCH) | ~is_bare) & ((gap > 0.2) | (np.abs(across) < 0.25) & ~is_forearm)
-    hips &= grow(old, RIM) & ~grow(arms | front, 2 * RIM) & (not {"lower", "dress"} & set(categories))
-    return Undressing(old, front, arms, forearms, private.astype(np.float32), kept, clothed, hips)
+    front = front & ((cuffs > 4) | ~hands) | (labels == FineLabel.FACE)
+    forearms = without_specks(arms & ~grow(old, 1.5) & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9), SPECK)
+    is_hidden = resize(by_hidden_bone(scene.arms, scene.behind).astype(np.float32), size_of(labels)) >= 0.5
+    return front, arms, forearms & ~is_hidden
+
+
+def _hips(labels: Array, places: Places, old: Array) -> Array:
+    """Down to the crotch, and on down the legs unless they are bare below the `old` clothes."""
+    bottom = among(labels, GARMENTS) & ~old & (places.along > CROTCH)
+    is_clothed = (places.along < CROTCH) | (distance_to(bottom) <= distance_to(labels == FineLabel.LEG))
+    return grow(old, RIM) & (places.along > WAISTBAND) & is_clothed & ((places.gap > 0.2) | places.on_belly)
+
+
+def _private(places: Places) -> Array:
+    breasts = np.hypot(places.across - 0.15, places.along - 0.39) / 0.07
+    groin = np.hypot(places.across / 0.27, (places.along - 1.1) / 0.16)
+    return ((6 * (1.1 - np.minimum(breasts, groin))).clip(0, 1) * ~places.on_forearm).astype(np.float32)
 
 
 def _above_bare_arms(scene: Scene) -> Array:

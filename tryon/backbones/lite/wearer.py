@@ -41,5 +41,5 @@ class Wearer:
             self.scenes[whole] = prepare_scene(self.photo, looks, self.perception.matting)
         categories = ["outer" if garment.is_outer else garment.category for garment in garments]
         scene = posed(self.scenes[whole], categories)
-        waist = np.clip(garments[0].hem - 0.15, RIBS, WAIST) if categories == ["upper"] else WAIST
+        waist = min(WAIST, max(RIBS, garments[0].hem - 0.15)) if categories == ["upper"] else WAIST
         return scene, undress(scene, *categories, waist=waist)

@@ -38,7 +38,15 @@ from tryon.imaging import (
 from tryon.perception.body import ARM_BONES, Body, OnLimb
 from tryon.perception.heads import ARMS, GARMENTS, MIRRORED_JOINTS, FineLabel
 from tryon.training.lite.painter.data import WINDOW
-from tryon.training.lite.painter.old_clothes import CELL, OldClothes, Places, loosened, misfit, old_clothes, smooth_noise
+from tryon.training.lite.painter.old_clothes import (
+    CELL,
+    OldClothes,
+    Places,
+    loosened,
+    misfit,
+    old_clothes,
+    smooth_noise,
+)
 
 CROP = (160, 192)
 UNKNOWN = 255  # a pixel's layer, where no loss is taken
@@ -95,7 +103,7 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
     behind_arms = (labels == FineLabel.ARM) & (shrink(near < 16, 16) | (on_trunk & (near < 20)))
     whole = worn | (behind_arms & in_front)
     cloth = _frayed(whole | (_under_bare_arms(labels, worn, bare, places, rng) & in_front), rng) & hole
-    colour, is_plain = _colour(pixels, worn)
+    stubs, (colour, is_plain) = _stubs(labels, hole, rng), _colour(pixels, worn)
     fills = guides.coarse_guides(pixels, labels, hole, bones, bare, colour)
 
     (y, x), small = _corner(layers, rng), (CROP[0] // COARSE, CROP[1] // COARSE)
@@ -103,7 +111,7 @@ def example_of(pixels: Array, labels: Array, body: Body, rng: np.random.Generato
     asked = np.full(CROP[::-1], UNKNOWN, np.uint8)
     asked[: len(layers[crop]), : layers[crop].shape[1]] = layers[crop]
     painting = {
-        "fine": padded(guides.fine_guides(*(x[crop] for x in (pixels, labels, hole, cloth, _stubs(labels, hole, rng)))), 1, CROP),
+        "fine": padded(guides.fine_guides(*(x[crop] for x in (pixels, labels, hole, cloth, stubs))), 1, CROP),
         "coarse": padded(fills[y : y + small[1], x : x + small[0]], 1, small),
         "pixels": padded(pixels[crop], 1, CROP),
         "layers": asked,
@@ -220,7 +228,7 @@ def _span(arm: OnLimb, other: OnLimb, skin: Array) -> Span:
 
 
 def hidden_bones(arm: OnLimb, cuff: float, clothes: Array) -> list[bool]:
-    """Whether the upper arm and the forearm are behind the body, as the `clothes` that cover them past the cuff tell."""
+    """Whether the upper arm and the forearm are behind the body: `clothes` then cover them past the cuff."""
     bare = (arm.gap < 0.045) & (arm.along > max(cuff + 0.06, 0.25)) & (arm.along < WRIST - 0.1)
     bones = bare & (arm.along < ARM_BONES[0]), bare & (arm.along >= ARM_BONES[0])
     return [bool(clothes[bone].sum() > HIDDEN * max(bone.sum(), 8)) for bone in bones]
