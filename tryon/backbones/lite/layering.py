@@ -22,6 +22,7 @@ from tryon.imaging import Array, blur, grow, resize, size_of
 from tryon.perception.body import LEVELS, PELVIS, OnLimb, nearer
 
 BESIDE = 0.1 * TORSO  # a bare limb this near a sleeve or a trouser leg is painted again
+SOLID = 0.45  # the alpha from which there is cloth
 FRONT = 0.19  # across the trunk: within this, what is under an outer layer may show
 OPENING = [-0.15, 0.3, 1.2], [0.17, 0.24, 0.32]  # along the trunk, the share of an open garment's width that gapes
 

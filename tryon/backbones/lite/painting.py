@@ -6,21 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from tryon.backbones.lite import guides
-from tryon.backbones.lite.enclosing import ARM, slim_limb
+from tryon.backbones.lite.guarantees import guarantee
 from tryon.backbones.lite.guides import COARSE, LABELS, TIP, WRIST, Layer, among, coarse, coarse_size, padded
-from tryon.backbones.lite.layering import Cloth, covered_limbs, sticking_out
+from tryon.backbones.lite.layering import SOLID, Cloth, covered_limbs, sticking_out
 from tryon.backbones.lite.painter import FLARE, MULTIPLE, Painter
 from tryon.backbones.lite.scene import TORSO, Scene
 from tryon.backbones.lite.texture import joined
 from tryon.backbones.lite.undressing import RIM, Undressing
-from tryon.imaging import Array, Box, blur, distance_to, grow, resize, shrink, size_of, spread
+from tryon.imaging import Array, Box, blur, distance_to, grow, shrink, size_of, spread
 from tryon.perception.heads import GARMENTS, FineLabel
 
 BLEND = 6.0  # working pixels over which painted skin fades into real skin
 SHADOW = 0.24 * TORSO  # how far an old hem darkens bare legs
 WHITE = 205, 244  # the least and the most that the colour of white cloth is held to
-SURE = 4.0  # logits
-SOLID = 0.45  # the alpha from which there is cloth
 
 
 @dataclass(frozen=True)
@@ -63,13 +61,7 @@ def paint(
     small = small[tuple(slice(part.start // COARSE, part.stop // COARSE) for part in cut)]
     painting = painter(painter.batch_of(padded(fine, MULTIPLE)), painter.batch_of(padded(small, MULTIPLE // COARSE)))
     logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
-    _hold(logits, Layer.SKIN, real_skin[cut])
-    _hold(logits, Layer.OTHER, undressing.clothed[cut])  # the painter knows of no top under a coat
-    _raise(logits, Layer.SKIN, (_cores(scene, cloths, bare) * grow(undressing.old, RIM))[cut])
-    skin, other, hips = logits[Layer.SKIN], logits[Layer.OTHER], blur(undressing.hips[cut], 1.5)
-    other += hips * (skin - other).clip(0)
-    skin -= hips * (skin - other + SURE).clip(0)
-    _raise(logits, Layer.CLOTH, (undressing.private * solid)[cut])  # skin there would let the old clothes show
+    guarantee(logits, window, scene, undressing, cloths, real_skin, bare)
 
     is_painted = (logits.argmax(0) == Layer.SKIN) & (erased[cut] > 0.9)
     is_real = (real_skin & (labels != FineLabel.FACE) & (erased < 0.5))[cut]
@@ -84,32 +76,6 @@ def paint(
         plies.append(Ply(cloth.coordinates[cut], spread(cloth.shares[cut], own > SOLID), share, gain))
     logits = np.ascontiguousarray(np.moveaxis(logits, 0, -1))
     return Layers(window, plies, logits, painted, *(mask[cut] for mask in (hole, erased, front)))
-
-
-def _hold(logits: Array, layer: Layer, known: Array) -> None:
-    """Where it is `known` which layer lies under the cloth, only the cloth is left to the painter's choice."""
-    under, depth = logits[: Layer.CLOTH], 2 * blur(known, 1.2) - 1
-    likeliest = under.max(0)
-    under[layer] = np.where(depth > -0.9, np.maximum(under[layer], likeliest + SURE * depth), under[layer])
-    under += likeliest - under.max(0)
-
-
-def _raise(logits: Array, layer: Layer, share: Array) -> None:
-    """That `share` of the way to being surely chosen."""
-    logits[layer] += share * (np.delete(logits, layer, 0).max(0) + SURE - logits[layer]).clip(0)
-
-
-def _cores(scene: Scene, cloths: Sequence[Cloth], bare: Array) -> Array:
-    """In 0..1: the middle of each `bare` arm, up to its wrist. An arm is never cut through."""
-    alphas = np.max([cloth.alphas for cloth in cloths], 0)
-    body, real = coarse(alphas[0]), coarse(scene.labels == FineLabel.ARM) > 0.5
-    cores = []
-    for side, arm in enumerate(scene.arms):
-        gap, radius = slim_limb(arm, side, ARM)
-        free = np.minimum((arm.along - ARM.free) / 0.2, distance_to(real) / 2 - 1).clip(0, 1)
-        cores.append(np.minimum(1.5 - 1.5 * gap / radius, (WRIST - arm.along) / 0.05 + 0.5) * (1 - body * (1 - free)))
-    core = np.maximum(*cores).clip(0, 1) * (bare - 0.3).clip(0, 1)
-    return resize(core.astype(np.float32), size_of(scene.labels)) * (1 - alphas[1:].max(0))
 
 
 def _covered(scene: Scene, undressing: Undressing, cloth: Cloth) -> Array:
@@ -137,10 +103,17 @@ def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) ->
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
     blend = (1 - distance_to(erased) / BLEND).clip(0) * among(labels, LABELS[Layer.SKIN])
     shadow = (1.5 - 1.5 * distance_to(undressing.old & ~grow(cloth, SHADOW)) / SHADOW).clip(0, 1)
-    below_hem = (1.3 - 1.3 * distance_to(undressing.hips & ~grow(cloth, BLEND)) / (2 * BLEND)).clip(0, 1)
-    blend = np.maximum.reduce([blend, shadow * (labels == FineLabel.LEG), below_hem * among(labels, GARMENTS)]) * free
+    on_bottom = _under(shrink(undressing.hips, 2 * RIM) & ~grow(cloth, BLEND)) * among(labels, GARMENTS)
+    blend = np.maximum.reduce([blend, shadow * (labels == FineLabel.LEG), on_bottom]) * free
     rim = grow(blend > 0, RIM) & (labels == FineLabel.BACKGROUND)
     return erased | (blend > 0) | ((rim | grow(cloth, RIM)) & free), np.maximum(erased, blend), front
+
+
+def _under(mask: Array) -> Array:
+    """1 just below it, and fading out down the picture, as the shadow of a hem does on cloth."""
+    rows = np.arange(len(mask), dtype=np.float32)[:, None]
+    drop = rows - np.maximum.accumulate(np.where(mask, rows, -np.inf))
+    return blur((1 - (drop - 3 * RIM) / (1.5 * BLEND)).clip(0, 1), 2)
 
 
 def _exposure(scene: Scene, colour: Array) -> float:
