@@ -1,5 +1,6 @@
 """The plain drape, on drawn garments and stick figures."""
 
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -11,11 +12,12 @@ from hypothesis import strategies as st
 from tryon.backbones.lite.drape import Garment, drape
 from tryon.backbones.lite.fitting import letting_out
 from tryon.backbones.lite.layout import warped_pieces
+from tryon.backbones.lite.prompts import flow_instructions
 from tryon.imaging import Box, pixel_centres
+from tryon.instruction import build_instruction
 from tryon.perception import Cutout
 from tryon.perception.body import ARM_BONES, Body, on_limb
 from tryon.perception.heads import Joint, Kind, Part
-from tryon.training.lite.targets import is_bodysuit
 
 Y, X = np.indices((224, 224)) + 0.5
 OUT = np.abs(X - 112)
@@ -160,10 +162,16 @@ def test_cloth_that_is_one_cell_wide_is_let_out_by_a_finite_flow():
     assert np.isfinite(letting_out(cloth, hips)).all()
 
 
-def test_a_bodysuit_is_told_from_a_shirt():
-    suit = (Y > 10) & (np.interp(Y, [150, 210, 211], [40, 8, 0]) > OUT)
-    assert is_bodysuit(torch.from_numpy(suit))
-    assert not is_bodysuit(torch.from_numpy(shirt().pieces.trunk))
+@pytest.mark.parametrize(
+    ("widths", "aside", "is_one"),
+    [([40, 24, 8], 0, True), ([40, 40, 40], 0, False), ([40, 6, 6], 0, False), ([40, 24, 8], 30, False)],
+    ids=["bodysuit", "shirt", "knot", "slanted hem"],
+)
+def test_only_a_bodysuit_is_tucked_in_unasked(widths, aside, is_one):
+    middle, half = 112 + np.interp(Y, [160, 210], [0, aside]), np.interp(Y, [160, 180, 210], widths)
+    top = garment(Kind.TOP, (np.abs(X - middle) < half) & (Y > 10) & (Y < 210))
+    request = SimpleNamespace(category="upper", prompt="", instruction=build_instruction("upper"))
+    assert ("tucked in" in flow_instructions([request], [top])[0]) == is_one
 
 
 @given(st.integers(0, 40), st.floats(0, 0.6))

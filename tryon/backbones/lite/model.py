@@ -86,7 +86,7 @@ class Lite:
     def encode(self, *outfit: Request) -> Encoded:
         materials = [self._materials(request) for request in outfit]
         inputs = {name: torch.cat([given.inputs[name] for given in materials]) for name in materials[0].inputs}
-        conditions = self._conditions(inputs, flow_instructions(outfit))
+        conditions = self._conditions(inputs, flow_instructions(outfit, [given.garment for given in materials]))
         notes = notes_on(outfit, self._followed(outfit, inputs, conditions))
         is_stuck = not self.network.draped and any(request.length != 1 for request in outfit)
         return Encoded(conditions, materials, notes + (NO_LENGTH,) * is_stuck)

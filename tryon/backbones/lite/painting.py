@@ -63,10 +63,10 @@ def paint(
     logits, painted, light = (x[0, ..., : window.height, : window.width].cpu().numpy().copy() for x in painting)
     guarantee(logits, window, scene, undressing, cloths, real_skin, bare)
 
-    is_painted = (logits.argmax(0) == Layer.SKIN) & (erased[cut] > 0.9)
-    is_real = (real_skin & (labels != FineLabel.FACE) & (erased < 0.5))[cut]
+    is_painted = (logits.argmax(0) == Layer.SKIN) & (erased[cut] > 0.1)
+    is_real = (shrink(real_skin, 1.5) & (labels != FineLabel.FACE) & (erased < 0.6))[cut]
     painted = np.ascontiguousarray(np.moveaxis(painted, 1, -1))
-    painted[Layer.SKIN] = joined(painted[Layer.SKIN], is_painted, scene.pixels[cut], shrink(is_real, 1.5))
+    painted[Layer.SKIN] = joined(painted[Layer.SKIN], is_painted, scene.pixels[cut], is_real)
 
     plies = []
     for n, (cloth, colour) in enumerate(zip(cloths, colours, strict=True)):
@@ -103,17 +103,17 @@ def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) ->
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
     blend = (1 - distance_to(erased) / BLEND).clip(0) * among(labels, LABELS[Layer.SKIN])
     shadow = (1.5 - 1.5 * distance_to(undressing.old & ~grow(cloth, SHADOW)) / SHADOW).clip(0, 1)
-    on_bottom = _under(shrink(undressing.hips, 2 * RIM) & ~grow(cloth, BLEND)) * among(labels, GARMENTS)
+    on_bottom = _shade_of(shrink(undressing.hips, 1.5 * RIM) & ~grow(cloth, BLEND)) * among(labels, GARMENTS)
     blend = np.maximum.reduce([blend, shadow * (labels == FineLabel.LEG), on_bottom]) * free
     rim = grow(blend > 0, RIM) & (labels == FineLabel.BACKGROUND)
     return erased | (blend > 0) | ((rim | grow(cloth, RIM)) & free), np.maximum(erased, blend), front
 
 
-def _under(mask: Array) -> Array:
-    """1 just below it, and fading out down the picture, as the shadow of a hem does on cloth."""
+def _shade_of(mask: Array) -> Array:
+    """In 0..1: where a garment darkens the cloth under it, which is furthest below its hem."""
     rows = np.arange(len(mask), dtype=np.float32)[:, None]
     drop = rows - np.maximum.accumulate(np.where(mask, rows, -np.inf))
-    return blur((1 - (drop - 3 * RIM) / (1.5 * BLEND)).clip(0, 1), 2)
+    return blur((1 - (np.minimum(drop / 1.5, distance_to(mask)) - 2 * RIM) / BLEND).clip(0, 1), 1.5)
 
 
 def _exposure(scene: Scene, colour: Array) -> float:

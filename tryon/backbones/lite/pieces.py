@@ -13,6 +13,7 @@ from tryon.perception.heads import Kind, Part
 SIDE = 224
 SEAM = 2.5  # pixels by which the pieces overlap
 BAND = 14  # pixels: the widest collar or hem between the inside and the outline
+CROTCH = [0, 0.5, 1], [0.8, 0.36, 0.12]  # down the lowest part of a bodysuit, its width as a share of the hips'
 SMALLEST = 0.012  # of the garment's area, for a limb
 
 
@@ -51,6 +52,18 @@ def cut_into_pieces(cutout: Cutout, category: str) -> Pieces:
     trunk = largest_region(grow(body & ~hood, 2)) & body & ~hood
     alphas, wearer = shares * (alpha * (1 - inside))[..., None], wearing.body if wearing else None
     return Pieces(alphas, trunk if trunk.any() else whole, (left, right), hood, inside, wearer)
+
+
+def is_bodysuit(body: Array) -> bool:
+    """Its body, a mask, tapers to a crotch in the middle. A knot or a tie hangs from a straight hem, or at a side."""
+    rows = body[body.any(1)]
+    if len(rows) < 20 or (hips := rows[len(rows) // 2 :].sum(1).max()) > 0.72 * len(rows):
+        return False
+    lowest = rows[round(0.78 * len(rows)) :]
+    narrowing = np.interp(np.linspace(0, 1, len(lowest)), *CROTCH)
+    offsets = np.abs(np.arange(body.shape[1]) - np.nonzero(rows)[1].mean())
+    usual = offsets < hips / 2 * narrowing[:, None]
+    return bool((lowest & usual).sum() > 0.63 * (lowest | usual).sum())
 
 
 def _limbs(whole: Array, parts: Array, kind: Kind, category: str) -> tuple[Array, Array]:

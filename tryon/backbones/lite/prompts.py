@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 from tryon.backbones.lite import CARD
+from tryon.backbones.lite.drape import Garment
+from tryon.backbones.lite.pieces import is_bodysuit
 from tryon.instruction import asks_open, build_instruction
 from tryon.request import Request
 
@@ -11,13 +13,22 @@ def is_open(request: Request) -> bool:
     return request.category == "outer" and asks_open(request.prompt)
 
 
-def flow_instructions(outfit: Sequence[Request]) -> list[str]:
-    """A prompt that an outer layer shares with the top, such as "tucked in", is meant for the top."""
+def flow_instructions(outfit: Sequence[Request], garments: Sequence[Garment]) -> list[str]:
+    """A prompt that an outer layer shares with the top is meant for the top. Without one, a bodysuit is tucked in."""
     under = {request.prompt for request in outfit if request.category in ("upper", "dress")}
-    return [
-        build_instruction("outer") if request.category == "outer" and request.prompt in under else request.instruction
-        for request in outfit
-    ]
+
+    def instruction(request: Request, garment: Garment) -> str:
+        if request.category == "outer" and request.prompt in under:
+            return build_instruction("outer")
+        if (
+            request.category == "upper"
+            and not request.prompt.strip()
+            and is_bodysuit(garment.pieces.alphas[..., 0] > 0.5)
+        ):
+            return build_instruction("upper", "tucked in")
+        return request.instruction
+
+    return list(map(instruction, outfit, garments))
 
 
 def notes_on(outfit: Sequence[Request], changed: Sequence[bool]) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ STEPS = np.array(
 )
 MISSING = 30.0  # levels: what it costs to step to a pixel that is not known
 FALLBACK = 0.01  # the odds of the guide, beside the best step's
-JOINT, FADE = 8.0, 36.0  # pixels over which colours are compared at a join, and over which their step fades out
+JOINT, FADE = 4.5, 30.0  # pixels over which colours are compared at a join, and over which their step fades out
 PATCH, COPIES = 3, 14  # the pixels to which a quilt's steps are rounded, and the most copies in one
 FEATHER, SEAM = 2.5, 8.0  # pairs of pixels over which a copy fades out, and over which it is matched to the real ones
 
@@ -51,7 +51,7 @@ def joined(painted: Array, is_painted: Array, real: Array, is_real: Array) -> Ar
     sides = (real, is_real & grow(is_painted, JOINT)), (painted, is_painted & grow(is_real, JOINT))
     own, other = (blur(resize(np.dstack([x * in_channels(mask), mask]), size), 1.2) for x, mask in sides)
     steps = np.log((own[..., :3] / (own[..., 3:] + 1e-6) + 20) / (other[..., :3] / (other[..., 3:] + 1e-6) + 20))
-    meets = (np.minimum(own[..., 3], other[..., 3]) > 0.06) & (np.ptp(steps, axis=-1) < 0.3)  # a glove is no skin
+    meets = (np.minimum(own[..., 3], other[..., 3]) > 0.04) & (np.ptp(steps, axis=-1) < 0.3)  # a glove is no skin
     gain = spread(steps.clip(-0.4, 0.4), meets) * in_channels(np.exp(-4 * distance_to(meets) / FADE))
     return (painted + 20) * resize(np.exp(gain), size_of(real)) - 20
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from tryon.backbones.lite.drape import Garment, drape_in
 from tryon.backbones.lite.layout import ALONG, COLUMNS, COORDINATES
+from tryon.backbones.lite.pieces import is_bodysuit
 from tryon.backbones.lite.registration import fit
 from tryon.backbones.lite.true_maps import EDGE, WHOLE, dressing_map
 from tryon.compute.layers import remap
@@ -40,7 +41,8 @@ def true_maps(pairs: Table) -> Iterator[Row]:
         fitted = fit(some)
         for n in range(len(rows)):
             waistband = fitted["hem"][n].clamp(0.6, 1) + 0.03 if fitted["tucked"][n] else torch.tensor(WAISTBAND)
-            inside = is_bodysuit(body := some["garment_pieces"][n, ..., 0] > 127)
+            body = some["garment_pieces"][n, ..., 0] > 127
+            inside = is_bodysuit(body.numpy())
             ends = float(waistband) if inside else WHOLE, WHOLE, WHOLE
             coordinates = near_drapes_length(fitted["coordinates"][n], some["drape"][n], body)
             dressing = dressing_map(some["drape"][n], coordinates, some["joints"][n], ends)
@@ -96,21 +98,12 @@ def drawn_rows(people: Table, garments: list[Garment], first: int, category: str
                 *[hem - PELVIS if hem and has_legs and style != Style.LONG else WHOLE] * 2,
             ]
             if category == "upper":
-                inside = is_bodysuit(torch.from_numpy(garment.pieces.alphas[..., 0] > 0.5))
+                inside = is_bodysuit(garment.pieces.alphas[..., 0] > 0.5)
                 ends = _ends(style if told else Style.PLAIN, _waistband(people["labels"][n], drape), inside)
             if chance > TOLD + IDLE:
                 style = Style.LOOSE if category == "upper" and ends[0] == WHOLE else Style.PLAIN
             dressing = dressing_map(drape, worn[COORDINATES], None if category == "lower" else joints, ends)
             yield _example(int(n), first + g, category, style, chance < TOLD + IDLE, dressing, drape, False)
-
-
-def is_bodysuit(body: Tensor) -> bool:
-    """Its body, a mask, narrows to a crotch."""
-    widths = body.sum(1)[body.any(1)].float()
-    count = len(widths)
-    return count > 20 and bool(
-        widths[int(0.84 * count) : int(0.94 * count)].mean() < 0.58 * widths[count // 2 : int(0.8 * count)].max()
-    )
 
 
 def _ends(style: Style, waistband: float, inside: bool) -> list[float]:
