@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tryon.pipeline import TryOn
     from tryon.result import Result
 
-__version__ = "0.9.0"
+__version__ = "0.10.0"
 __all__ = ["Result", "TryOn", "TryOnError"]
 
 

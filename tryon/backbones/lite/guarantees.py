@@ -28,6 +28,7 @@ def guarantee(
     _hold(logits, Layer.SKIN, skin[cut])
     _hold(logits, Layer.OTHER, undressing.clothed[cut])  # the painter knows of no top under a coat
     if undressing.hips.any():
+        _hold(logits, Layer.OTHER, (among(scene.labels, GARMENTS) & ~grow(undressing.old, RIM + 1))[cut])
         _replace(logits, Layer.SKIN, Layer.OTHER, blur(undressing.hips[cut], 1.5))
         _replace(logits, Layer.OTHER, Layer.BACKGROUND, _beside_the_hips(scene, undressing, alphas[0])[cut])
     _raise(logits, Layer.SKIN, (_arms(scene, alphas, bare) * grow(undressing.old, RIM))[cut])

@@ -98,14 +98,15 @@ def covered_limbs(scene: Scene, cloth: Cloth) -> Array:
 
 
 def _cloth(scene: Scene, garment: Garment, dressing: Dressing) -> Cloth:
-    alphas, limbs, cuffs = dressing.alphas(garment.alphas), _limbs(scene, garment), []
+    alphas, limbs = dressing.alphas(garment.alphas), _limbs(scene, garment)
     body, *pieces = alphas[0].numpy()
-    for side, piece in enumerate(pieces):
-        start, cuff = covered_span(limbs[side], piece, body)
-        cuffs.append(cuff)
-        if cuff:
-            least = tube(scene, limbs, side, (start, cuff), body, LEG if garment.pattern.has_legs else ARM)
-            piece[:] = np.maximum(piece, least * dressing.showing[0, 1 + side].numpy())
+    starts, cuffs = np.transpose([covered_span(*both, body) for both in zip(limbs, pieces, strict=True)]).tolist()
+    areas = garment.pieces.alphas[..., 1:].sum((0, 1))
+    if areas.min() > 0.6 * areas.max() and min(cuffs) < 0.6 * max(cuffs):  # the shorter is twisted or hidden
+        cuffs = 2 * [max(cuffs)]
+    for side in np.flatnonzero(cuffs).tolist():
+        least = tube(scene, limbs, side, (starts[side], cuffs[side]), body, LEG if garment.pattern.has_legs else ARM)
+        pieces[side][:] = np.maximum(pieces[side], least * dressing.showing[0, 1 + side].numpy())
     coordinates, shares = (x[0].permute(1, 2, 0).numpy() for x in (dressing.coordinates, dressing.shares(alphas)))
     return Cloth(garment, coordinates, alphas[0].numpy(), shares, cuffs)
 

@@ -101,11 +101,12 @@ def _hole(scene: Scene, undressing: Undressing, cloth: Array, covered: Array) ->
     labels, front = scene.labels, undressing.front | (undressing.forearms & ~covered)
     free = ~shrink(front, 1) & (labels != FineLabel.FACE)
     erased = grow(undressing.old | covered, RIM) & free & ~shrink(labels == FineLabel.SHOES, 2)
-    blend = (1 - distance_to(erased) / BLEND).clip(0) * among(labels, LABELS[Layer.SKIN])
+    skin, background = among(labels, LABELS[Layer.SKIN]), labels == FineLabel.BACKGROUND
+    blend = (1 - distance_to(erased) / BLEND).clip(0) * (skin | background & grow(skin, 2))
     shadow = (1.5 - 1.5 * distance_to(undressing.old & ~grow(cloth, SHADOW)) / SHADOW).clip(0, 1)
     on_bottom = _shade_of(shrink(undressing.hips, 1.5 * RIM) & ~grow(cloth, BLEND)) * among(labels, GARMENTS)
     blend = np.maximum.reduce([blend, shadow * (labels == FineLabel.LEG), on_bottom]) * free
-    rim = grow(blend > 0, RIM) & (labels == FineLabel.BACKGROUND)
+    rim = grow(blend > 0, RIM) & background
     return erased | (blend > 0) | ((rim | grow(cloth, RIM)) & free), np.maximum(erased, blend), front
 
 

@@ -31,7 +31,9 @@ from tryon.perception.heads import GARMENTS, FineLabel
 from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
-SHARPNESS = 2.5  # on the painter's logits
+EDGE = 1.7  # working pixels over which one layer gives way to another; fewer on a large photo
+INSET = 0.6  # working pixels by which a label of skin reaches past it
+SLOPES = 0.25, 2.0  # of logits, for each working pixel, between which that holds
 TEXTURE = 1.8  # working pixels: what is finer than this in painted background is from one place, and not a blend
 PRINT = 9.0  # likewise, in painted clothes
 GRAIN = 3.0  # levels, on skin
@@ -54,13 +56,13 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, textures: Seque
     zoom = float(np.clip(scale[1], 1, FINEST))
     size = round(zoom * layers.window.width), round(zoom * layers.window.height)
     photo, labels = resize(part, size), scene.labels[cut]
-    (probs, cover), (front, hair) = _chosen(layers, size, zoom), in_front(scene, layers, size)
-    bared = (3 * probs[..., Layer.SKIN] * resize(undressing.private[cut], size)).clip(0, 1)
+    (is_other, is_skin, cover), (front, hair) = _chosen(layers, size, zoom), in_front(scene, layers, size)
+    bared = (3 * is_skin * resize(undressing.private[cut], size)).clip(0, 1)
     erased = resize(np.minimum(1.3 * blur(layers.erased, 0.7), 1) * layers.hole, size) * (1 - bared)
     tint = hair_correction(photo, hair, erased, cover, zoom)
     erased *= (1 - front) * (1 - cover) / (1 - cover * (1 - front) + 1e-6)  # of what the cloth leaves
     cover *= 1 - front
-    under = _painted(scene, photo, layers, probs, zoom).round().clip(0, 255).astype(np.uint8)
+    under = _painted(scene, photo, layers, is_other, is_skin, zoom).round().clip(0, 255).astype(np.uint8)
     on_body = resize(np.float32(among(labels, [*LABELS[Layer.SKIN], *LABELS[Layer.OTHER]])) * (1 - layers.erased), size)
     shadow = (0.02 - 0.3 * _shadow(cover, zoom)).clip(max=0) * on_body * (1 - front)
 
@@ -70,18 +72,24 @@ def render(scene: Scene, undressing: Undressing, layers: Layers, textures: Seque
     return Frame(frame, scene.box)
 
 
-def _chosen(layers: Layers, size: Size, zoom: float) -> tuple[Array, Array]:
-    """(H, W, 3) shares of the layers under the cloth, and the cloth's alpha."""
-    *under, cloth = cv2.split(
-        cv2.resize(blur(layers.logits, 0.7) * (SHARPNESS * zoom**0.5), size, interpolation=cv2.INTER_CUBIC)
+def _chosen(layers: Layers, size: Size, zoom: float) -> tuple[Array, Array, Array]:
+    """The alphas of the other clothes, the skin and the cloth, each over the layers before it."""
+    background, skin, other, cloth = cv2.split(blur(layers.logits, 0.7))
+    under = np.maximum(background, other)
+    depths = _depth(other - background), _depth(skin - under) - INSET, _depth(cloth - np.maximum(under, skin))
+    is_other, is_skin, is_cloth = (
+        (cv2.resize(depth * (zoom**0.5 / EDGE), size, interpolation=cv2.INTER_CUBIC) + 0.5).clip(0, 1)
+        for depth in depths
     )
-    likeliest = np.maximum.reduce(under)
-    odds = [np.exp((logits - likeliest).clip(-20)) for logits in under]
-    allowed = resize(blur(grow(layers.hole, 2), 0.7), size)
-    return np.dstack(odds) / in_channels(sum(odds[1:], odds[0])), ((cloth - likeliest) / 6 + 0.5).clip(0, 1) * allowed
+    return is_other, is_skin, is_cloth * resize(blur(grow(layers.hole, 2), 0.7), size)
 
 
-def _painted(scene: Scene, photo: Array, layers: Layers, probs: Array, zoom: float) -> Array:
+def _depth(margin: Array) -> Array:
+    """In pixels, where a layer's logit is above its rivals'. So an unsure edge is as sharp as any other."""
+    return margin / blur(np.hypot(*np.gradient(margin)), 1).clip(*SLOPES)
+
+
+def _painted(scene: Scene, photo: Array, layers: Layers, is_other: Array, is_skin: Array, zoom: float) -> Array:
     """The layers under the cloth, each with the photo's own texture."""
     size = size_of(photo)
     grain = blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN
@@ -93,7 +101,7 @@ def _painted(scene: Scene, photo: Array, layers: Layers, probs: Array, zoom: flo
             (layers.colours[Layer.OTHER], _pattern(scene, layers, size)),
         )
     )
-    return mix(mix(background, clothes, probs[..., 2] / (probs[..., 0] + probs[..., 2] + 1e-9)), skin, probs[..., 1])
+    return mix(mix(background, clothes, is_other), skin, is_skin)
 
 
 def _background(scene: Scene, layers: Layers, size: Size) -> tuple[Array, Array]:

@@ -29,7 +29,7 @@ IN_FRONT = [FineLabel.HAIR, FineLabel.FACE, FineLabel.HAND, FineLabel.CARRIED, F
 TOPS = [FineLabel.OUTER, FineLabel.TOP]
 RIM = 3.5  # working pixels round the old clothes, which hold some of their colour
 HEEL = 9.0  # working pixels at the root of a hand, which a sleeve may cover
-STRAP = 5.0  # working pixels: its greatest half-width
+STRAP = 6.0  # working pixels: its greatest half-width
 DOUBT = 0.03
 NECKLINE, WAISTBAND, CROTCH = 0.1, 0.9, 1.35  # along the trunk
 SPECK = 60  # working pixels
@@ -111,18 +111,23 @@ def _old(scene: Scene, places: Places, top: Array, categories: Sequence[str]) ->
     doubtful &= distance_to(old) <= distance_to(clothes)
     # A neighbour's clothes are far and large.
     own = (places.across < 0.5) | (places.gap < 0.15) | ~large_regions(old, 0.2)
-    return touching(old | doubtful, old & own)
+    return touching(old | doubtful | _loose_straps(labels) & grow(old, STRAP), old & own)
+
+
+def _loose_straps(labels: Array) -> Array:
+    """Those that lead to no bag and no hand. They would dangle on the new garment."""
+    carried = labels == FineLabel.CARRIED
+    return carried & ~touching(carried, shrink(carried, STRAP) | grow(labels == FineLabel.HAND, 2))
 
 
 def _in_front(scene: Scene, places: Places, old: Array) -> tuple[Array, Array, Array]:
     """The `front`, the `arms` and the `forearms` of an Undressing."""
     labels, (_, along, gap, on_arm) = scene.labels, places
-    hands, carried = labels == FineLabel.HAND, labels == FineLabel.CARRIED
+    hands = labels == FineLabel.HAND
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1) & _above_bare_arms(scene))  # they shade the skin
     wrists = hands & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
     arms = (labels == FineLabel.ARM) | wrists
-    bags = touching(carried, shrink(carried, STRAP) | grow(hands, 2))  # a strap alone would dangle
-    front = without_specks(among(labels, IN_FRONT) & ~wrists & (bags | ~carried), SPECK)
+    front = without_specks(among(labels, IN_FRONT) & ~wrists & ~old, SPECK)
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
     front = front & ((cuffs > 4) | ~hands) | (labels == FineLabel.FACE)
     forearms = without_specks(arms & ~grow(old, 1.5) & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9), SPECK)

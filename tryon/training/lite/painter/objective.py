@@ -11,7 +11,6 @@ from torch.nn import functional as F
 
 from tryon.backbones.lite.guides import BONES, COARSE, Layer
 from tryon.backbones.lite.painter import Painter, Painting, lit
-from tryon.backbones.lite.render import SHARPNESS
 from tryon.compute.layers import scaled, warp
 from tryon.datasets import tables
 from tryon.datasets.tables import Table
@@ -23,9 +22,9 @@ from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.loop import Objective
 
 REVIEWED = 96
+SHARPNESS = 2.5  # on the logits, for an edge like that of a result
 DOUBT = 0.02  # added to a probability, so that a wrong label costs only so much
 WEIGHTS = (0.5, 1.5, 0.6, 0.4)  # of each Layer's colour
-CHOSEN = (0.9, 1.5, 0.9, 0.9)  # of its choice: a limb that is cut through shows more than one that is a little thick
 RIMS = (2, 1, 1, 2)  # the pixels of each Layer, at its edge, that may hold another's colour
 JUDGED = (0.5, 2, 1.2, 0.3)  # how much each Layer counts with the critic
 ADVERSARIAL = 1.0  # the size of the critic's gradient on the picture, in that of the features'
@@ -144,7 +143,7 @@ def restored(painting: Painting, batch: Table, real: Tensor) -> tuple[Tensor, di
         drawn = torch.where(sure & taught, drawn, colours.detach())
         made = made + shown[:, layer, None] * torch.where(here & ~taught, real, drawn)
     probs = painting.logits.softmax(1).gather(1, layers * known)
-    nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * _of_layers(CHOSEN, batch["layers"])
+    nll = -((probs + DOUBT).log() - np.log1p(DOUBT)) * known
     return torch.where(known, made, real), {"colours": error / 12, "shading": shading / 12, "layers": 2.4 * nll.mean()}
 
 
