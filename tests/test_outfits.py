@@ -88,7 +88,7 @@ def test_the_length_moves_the_hem_and_is_recorded(model, man, named):
 
 def test_shorter_trousers_bare_the_shins(model, examples, named):
     result = model(examples / "people" / "woman-studio.jpg", named("black-jeans"), length=0.7, seed=0)
-    red, _, blue = colour(result, np.s_[830:850, 228:248])
+    red, _, blue = colour(result, np.s_[830:850, 248:268])
     assert red > blue + 30
 
 

@@ -1,6 +1,7 @@
 """The painter's guarantees and its examples."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,14 +10,15 @@ import torch
 from tryon.backbones.lite import layout
 from tryon.backbones.lite.drape import Garment
 from tryon.backbones.lite.fitting import on_scene
+from tryon.backbones.lite.guarantees import guarantee
 from tryon.backbones.lite.guides import BONES, TIP, Layer, bare_limbs, coarse_guides
 from tryon.backbones.lite.scene import prepare_scene
 from tryon.backbones.lite.undressing import undress
 from tryon.compute.layers import grid, remap
-from tryon.imaging import resize, shrink, size_of
+from tryon.imaging import Box, resize, shrink, size_of
 from tryon.io.photos import read_pixels
 from tryon.perception.body import Body, OnLimb, nearer
-from tryon.perception.heads import FineLabel, Joint
+from tryon.perception.heads import ARMS, FineLabel, Joint
 from tryon.training.lite.painter.examples import UNKNOWN, example_of, varied
 from tryon.training.lite.painter.old_clothes import misfit
 
@@ -62,9 +64,22 @@ def test_real_skin_stays_skin_whatever_the_painter_says(model, woman, examples, 
 def test_a_bare_arm_is_whole_whatever_the_painter_says(model, woman, examples, monkeypatch):
     paint_only(Layer.BACKGROUND, model, monkeypatch)
     result = np.asarray(model(woman, examples / "garments" / "white-t-shirt.jpg", seed=0).image, int)
-    elbows = woman.subject.joints[[Joint.LEFT_ELBOW, Joint.RIGHT_ELBOW], :2].round().astype(int)
-    red, green, _ = result[elbows[:, 1], elbows[:, 0]].T
+    x, y = woman.subject.joints[np.array(ARMS)[:, 1:], :2].mean(1).round().astype(int).T
+    red, green, _ = result[y, x].T
     assert (red > green).all()
+
+
+def test_hips_stay_slim_under_a_wide_coat_whatever_the_painter_says(woman):
+    scene = scene_of(woman)
+    across, along = (resize(x, size_of(scene.labels)) for x in scene.trunk)
+    is_coat, is_trousers = (np.abs(across) < 0.6) & (along < 1.2), np.abs(across) < 0.3
+    labels = np.select([is_coat, is_trousers], [FineLabel.OUTER, FineLabel.BOTTOM]).astype(np.uint8)
+    scene, logits = replace(scene, labels=labels), np.zeros((len(Layer), *labels.shape), np.float32)
+    logits[Layer.OTHER], nothing = 9, SimpleNamespace(alphas=np.zeros((3, *labels.shape), np.float32))
+    window, no_skin, no_arms = Box(0, 0, *size_of(labels)), labels > 99, np.zeros(scene.cells.shape[:2])
+    guarantee(logits, window, scene, undress(scene, "upper"), [nothing], no_skin, no_arms)
+    painted = np.abs(across)[(logits.argmax(0) == Layer.OTHER) & (np.abs(along - 1.05) < 0.05) & is_coat]
+    assert 0.3 < painted.max() < 0.42
 
 
 @pytest.mark.parametrize("is_sleeved", [False, True])

@@ -45,7 +45,9 @@ def _hold(logits: Array, layer: Layer, known: Array) -> None:
 
 def _raise(logits: Array, layer: Layer, share: Array) -> None:
     """That `share` of the way to being surely chosen."""
-    logits[layer] += share * (np.delete(logits, layer, 0).max(0) + SURE - logits[layer]).clip(0)
+    wanted = np.delete(logits, layer, 0).max(0) + SURE
+    short = (wanted - logits[layer]).clip(0, 3 * SURE)
+    logits[layer] = np.where(share > 0, np.maximum(logits[layer], wanted - (1 - share) * short), logits[layer])
 
 
 def _replace(logits: Array, layer: Layer, other: Layer, share: Array) -> None:

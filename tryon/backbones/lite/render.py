@@ -1,6 +1,7 @@
 """Composites the painter's layers into the photo. From back to front: what was hidden, the cloth, hair and hands."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -25,6 +26,7 @@ from tryon.imaging import (
     resize,
     shrink,
     size_of,
+    together,
     touching,
 )
 from tryon.perception.heads import GARMENTS, FineLabel
@@ -93,12 +95,13 @@ def _painted(scene: Scene, photo: Array, layers: Layers, is_other: Array, is_ski
     """The layers under the cloth, each with the photo's own texture."""
     size = size_of(photo)
     grain = blur(np.random.default_rng(0).standard_normal(size[::-1], np.float32), 0.6) * GRAIN
+    behind, pattern = together(partial(_background, scene, layers, size), partial(_pattern, scene, layers, size))
     background, skin, clothes = (
         cv2.resize(smooth, size, interpolation=cv2.INTER_CUBIC) + detail
         for smooth, detail in (
-            _background(scene, layers, size),
+            behind,
             (layers.colours[Layer.SKIN], in_channels(grain)),
-            (layers.colours[Layer.OTHER], _pattern(scene, layers, size)),
+            (layers.colours[Layer.OTHER], pattern),
         )
     )
     return mix(mix(background, clothes, is_other), skin, is_skin)

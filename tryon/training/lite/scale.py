@@ -9,20 +9,17 @@ from torch import Tensor
 
 from tryon.backbones.lite.pattern import SHOULDER_LINE, hanging
 from tryon.backbones.lite.pieces import cut_into_pieces
-from tryon.backbones.lite.registration import LOWEST_WAISTBAND
 from tryon.backbones.lite.scale import WEIGHTS, extent_of, probe_inputs
 from tryon.datasets import tables
 from tryon.datasets.garment_labels import HEMS
 from tryon.datasets.sources import Sources, notes
 from tryon.datasets.tables import Row, Table
 from tryon.errors import TryOnError
-from tryon.imaging import Array, Box, pixel_centres, read_at, size_of
+from tryon.imaging import Array, Box, read_at, size_of
 from tryon.io import checkpoints
 from tryon.io.photos import read_pixels
 from tryon.io.storage import check_own
-from tryon.perception import Cutout, Perception, Subject
-from tryon.perception.body import Body
-from tryon.perception.heads import Label
+from tryon.perception import Cutout, Perception
 
 STRETCHES = 0.72, 0.8, 0.88, 1.15, 1.25, 1.35, 1.5  # of a garment's length, all in its lower part
 FLARES = 0.8, 1.25, 1.4, 1.55  # of its hem's width
@@ -50,40 +47,15 @@ def fit(table: Table) -> Tensor:
 
 
 def rows(sources: Sources, perception: Perception) -> Iterator[Row]:
-    """Each labelled garment as it is, at another length and with another flare: else the probe would undo both.
-
-    A recut needs no label, so every dress has some. A top whose wearer has it untucked needs none either.
-    """
+    """Each garment as it is, at another length and with another flare: else the probe would undo both."""
     hems, rng = notes(HEMS), np.random.default_rng(0)
-    for person, product in sources.pairs():
-        hem = None if product.stem in hems else worn_hem(perception.subject(read_pixels(person)))
-        if hem and (cutout := perception.cutout(read_pixels(product, "garment"), "upper")):
-            yield row_of(cutout, "upper", hem, 1)
     for path, category in [(product, "upper") for _, product in sources.pairs()] + sources.home():
-        is_labelled, is_dress = path.stem in hems, category == "dress"
-        if not (is_labelled or is_dress):
-            continue
-        if not (cutout := perception.cutout(photo := read_pixels(path, "garment"), category)):
-            continue
-        hem = hems.get(path.stem, USUAL_HEMS["dress"])
-        own, lengths = row_of(cutout, category, hem, 1), rng.choice(STRETCHES, 1 + is_dress, replace=False)
-        yield from [own] * is_labelled
-        for stretch, flare in [(length, 1) for length in lengths] + [(1, rng.choice(FLARES))] * is_labelled:
-            if other := perception.cutout(recut(photo, cutout, stretch, flare), category):
-                changed = row_of(other, category, hem, stretch)
-                yield from [changed] * is_labelled
-                yield change_between(own, changed)
-
-
-def worn_hem(wearer: Subject | None) -> float | None:
-    """Along the trunk, in the middle. None if the top may be tucked in, or if no bottom shows below it."""
-    if not wearer:
-        return None
-    labels, size = wearer.probs.argmax(-1), size_of(wearer.probs)
-    across, along = Body.of(wearer.joints).within(wearer.box, size).on_trunk(pixel_centres(size))
-    top, bottom = (along[(labels == label) & (np.abs(across) < 0.12)] for label in (Label.UPPER, Label.LOWER))
-    hem = float(np.quantile(top, 0.99)) if min(len(top), len(bottom)) > 100 else 0
-    return hem if hem > LOWEST_WAISTBAND else None
+        if path.stem in hems and (cutout := perception.cutout(photo := read_pixels(path, "garment"), category)):
+            yield (own := row_of(cutout, category, hems[path.stem], 1))
+            for stretch, flare in (rng.choice(STRETCHES), 1), (1, rng.choice(FLARES)):
+                if other := perception.cutout(recut(photo, cutout, stretch, flare), category):
+                    yield (changed := row_of(other, category, hems[path.stem], stretch))
+                    yield change_between(own, changed)
 
 
 def row_of(cutout: Cutout, category: str, hem: float, stretch: float) -> Row:
