@@ -51,7 +51,7 @@ def _is_handless(scene: Scene, side: int, taken_off: list[FineLabel]) -> bool:
     skin, front, painted = (coarse(among(scene.labels, group)) for group in groups)
     ends_in_nothing = (skin + 0.15 * front)[at_end].sum() < 2
     is_in_frame = bool(((wrist > 0.1 * TORSO) & (wrist < scene.cells[-1, -1] - HAND * TORSO)).all())
-    return is_in_frame and ends_in_nothing and painted[on_forearm].sum() > 0.6 * on_forearm.sum() > 0
+    return bool(is_in_frame and ends_in_nothing and painted[on_forearm].sum() > 0.6 * on_forearm.sum() > 0)
 
 
 def _at_its_hand(scene: Scene, side: int) -> Array:

@@ -231,7 +231,7 @@ def hidden_bones(arm: OnLimb, cuff: float, clothes: Array) -> list[bool]:
     """Whether the upper arm and the forearm are behind the body: `clothes` then cover them past the cuff."""
     bare = (arm.gap < 0.045) & (arm.along > max(cuff + 0.06, 0.25)) & (arm.along < WRIST - 0.1)
     bones = bare & (arm.along < ARM_BONES[0]), bare & (arm.along >= ARM_BONES[0])
-    return [bool(clothes[bone].sum() > HIDDEN * max(bone.sum(), 8)) for bone in bones]
+    return [bool(clothes[bone].sum() > HIDDEN * max(int(bone.sum()), 8)) for bone in bones]
 
 
 def _frayed(cloth: Array, rng: np.random.Generator) -> Array:
