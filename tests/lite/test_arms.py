@@ -82,6 +82,10 @@ def test_any_other_arm_keeps_its_pose(changes, category):
     assert right_wrist(scene) == pytest.approx(right_wrist(before), abs=0.06)
 
 
+def test_a_forearm_behind_the_back_leaves_the_groin_private():
+    assert undress(posed(figure(hand=None), ["upper"]), "upper").private[place(0.11, 0.99)] == 1
+
+
 def test_an_arm_reaches_a_hand_that_a_long_sleeve_half_hid():
     assert right_wrist(posed(figure(hand=(0.55, 1.32)), ["upper"]))[1] > 1.19
 

@@ -34,8 +34,8 @@ from tryon.request import Frame
 
 FINEST = 2.5  # times the working size, for what is painted; the cloth is drawn at the photo's size
 EDGE = 1.7  # working pixels over which one layer gives way to another; fewer on a large photo
-INSET = 0.6  # working pixels by which a label of skin reaches past it
 SLOPES = 0.25, 2.0  # of logits, for each working pixel, between which that holds
+INSET = 0.6  # working pixels by which a label of skin reaches past it
 TEXTURE = 1.8  # working pixels: what is finer than this in painted background is from one place, and not a blend
 PRINT = 9.0  # likewise, in painted clothes
 GRAIN = 3.0  # levels, on skin

@@ -56,15 +56,18 @@ class Places(NamedTuple):
     along: Array
     gap: Array
     on_arm: Array
+    is_hidden: Array  # the nearest bone is behind the body
 
     @classmethod
     def of(cls, scene: Scene) -> "Places":
         (across, along), arm = scene.trunk, nearer(scene.arms)
-        return cls(*(resize(x, size_of(scene.labels)) for x in (np.abs(across), along, arm.gap, arm.along)))
+        fields = np.abs(across), along, arm.gap, arm.along, by_hidden_bone(scene.arms, scene.behind).astype(np.float32)
+        across, along, gap, on_arm, hidden = (resize(field, size_of(scene.labels)) for field in fields)
+        return cls(across, along, gap, on_arm, hidden >= 0.5)
 
     @property
     def on_forearm(self) -> Array:
-        return (self.gap < 0.08) & (self.on_arm > 0.4)
+        return (self.gap < 0.08) & (self.on_arm > 0.4) & ~self.is_hidden
 
     @property
     def on_belly(self) -> Array:
@@ -122,7 +125,7 @@ def _loose_straps(labels: Array) -> Array:
 
 def _in_front(scene: Scene, places: Places, old: Array) -> tuple[Array, Array, Array]:
     """The `front`, the `arms` and the `forearms` of an Undressing."""
-    labels, (_, along, gap, on_arm) = scene.labels, places
+    labels, (_, along, gap, on_arm, is_hidden) = scene.labels, places
     hands = labels == FineLabel.HAND
     cuffs = distance_to(old & (gap < 0.05) & (on_arm > 0.1) & _above_bare_arms(scene))  # they shade the skin
     wrists = hands & grow(labels == FineLabel.ARM, HEEL) & (on_arm > 0.9) & (gap < 0.09)
@@ -131,7 +134,6 @@ def _in_front(scene: Scene, places: Places, old: Array) -> tuple[Array, Array, A
     front = touching(front, without_specks(front, 6 * SPECK) | (along < NECKLINE) | ((on_arm > 0.9) & (gap < 0.2)))
     front = front & ((cuffs > 4) | ~hands) | (labels == FineLabel.FACE)
     forearms = without_specks(arms & ~grow(old, 1.5) & (on_arm > 0.25) & (gap < 0.11) & (cuffs > 9), SPECK)
-    is_hidden = resize(by_hidden_bone(scene.arms, scene.behind).astype(np.float32), size_of(labels)) >= 0.5
     return front, arms, forearms & ~is_hidden
 
 
